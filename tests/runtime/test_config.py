@@ -4,6 +4,7 @@ from bq_steward.runtime.config.loading import load_config, parse_config
 from bq_steward.runtime.errors import InputError
 
 VIEWS = "views:\n- {source: a.crm, full: a.full, restricted: %s, rules: pii.csv}\n"
+PURGE = "purge: {datasets: [a.events], backup_dataset: %s}\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
@@ -19,6 +20,18 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("project: p`q", 'project: "p`q" is not a valid name.'),
         ("project: p\ntime_zone: Tokyo", '"Tokyo" is no IANA time zone'),
         ("project: p\n" + VIEWS % "a.full", "a.full is named as full and again as restricted."),
+        *(
+            (f"project: p\n{VIEWS % 'a.safe'}{PURGE % name}", f"{name} is also purge.backup_data")
+            for name in ("a.crm", "a.full", "a.safe")
+        ),
+        (
+            "project: p\n" + PURGE % "p.bq_steward_retired",
+            "backup_dataset: p.bq_steward_retired is",
+        ),
+        (
+            "project: a\nstate_prefix: s\n" + VIEWS % "a.s_purge",
+            "a.s_purge is also a state dataset",
+        ),
         ("project: p\nproject: q", 'line 2: the key "project" appears twice.'),
         ("project: p\n\tlocation: US", "line 2: it has a tab where YAML needs a plain space."),
         ("location: US\nproject:\u00a0p", "line 2: it has a non-breaking or full-width space"),

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from bq_steward.runtime.config.prices import PricesConfig
 from bq_steward.runtime.config.pricing import PricingConfig
@@ -16,6 +16,8 @@ from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import DatasetName, TableName
 
 T = TypeVar("T")
+
+_STATE_DATASETS = ("unused", "retired", "views", "purge", "purge_requests", "pricing")
 
 
 class SlackConfig(Section):
@@ -72,6 +74,23 @@ class Config(Section):
                     raise ValueError(f"{dataset} is named as {roles[dataset]} and again as {role}.")
                 roles[dataset] = role
         return sources
+
+    @model_validator(mode="after")
+    def _nothing_private_is_published(self) -> Self:
+        uses = {self.state_dataset(job): "a state dataset" for job in _STATE_DATASETS}
+        named = [(self.purge.backup_dataset, "purge.backup_dataset")] if self.purge else []
+        for number, entry in enumerate(self.views):
+            roles = ("source", "full", "restricted")
+            named += [(getattr(entry, role), f"views[{number}].{role}") for role in roles]
+        for dataset, key in named:
+            if dataset in uses:
+                raise ValueError(
+                    f"{key}: {dataset} is also {uses[dataset]}, so erased rows, identifiers or "
+                    "plans could reach the wrong readers. Give each a dataset of its own."
+                )
+            if key.startswith("purge"):
+                uses[dataset] = key
+        return self
 
     @property
     def zone(self) -> ZoneInfo:
