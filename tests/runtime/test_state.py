@@ -6,7 +6,7 @@ from google.api_core.exceptions import Forbidden
 
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.state import Event, StateTable
+from bq_steward.runtime.state import Event, StateTable, read_together
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
@@ -49,6 +49,27 @@ def test_filters(steward):
     assert READINGS.read(cloud) == [old, new]
     assert READINGS.read(cloud, scopes=["z"]) == READINGS.read(cloud, keys=["p.d.t"]) == [old]
     assert READINGS.read(cloud, since=between) == [new]
+
+
+def test_tables_are_read_in_one_job_whichever_of_them_exist(steward):
+    cloud = steward.cloud()
+    firsts, unwritten = (replace(READINGS, name=name, first_wins=True) for name in ("a", "b"))
+    for rows in (1, 2):
+        for table in (READINGS, firsts):
+            table.stream(cloud, [Reading(rows=rows), Reading(run="other")])
+
+    def read():
+        tables = [unwritten, READINGS, firsts]
+        stored = read_together(cloud, tables, scopes=["a"])
+        return [[each.rows for each in stored.of(table)] for table in tables]
+
+    steward.sandbox.clear_requests()
+    assert read() == [[], [2], [1]]
+    assert [call["method"] for call in steward.sandbox.requests()].count("POST") == 1
+    steward.sandbox.admin.delete_table(f"{DATASET}.a")
+    assert read() == [[], [2], []]
+    with pytest.raises(Forbidden):
+        read_together(steward.cloud("stranger@example.com"), [READINGS, unwritten])
 
 
 def test_dashboard_view_has_typed_columns(steward):

@@ -1,13 +1,14 @@
 """State: append-only tables of versioned events, deduplicated by key when read."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from google.api_core.exceptions import NotFound
+from google.api_core.exceptions import Forbidden, NotFound
 from google.cloud import bigquery
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -64,7 +65,10 @@ class StateTable(Generic[E]):
     key: Callable[[E], object]
     scope: Callable[[E], object] = _no_scope
     first_wins: bool = False
+    #: The newest that this release reads.
     format_version: int = 1
+    #: Lets an event that earlier releases understand keep their version.
+    version_of: Callable[[E], int] | None = None
 
     def table(self, cloud: Cloud) -> TableName:
         return cloud.config.state_dataset(self.job).table(self.name)
@@ -91,24 +95,14 @@ class StateTable(Generic[E]):
 
         A table that was never written is empty; one that cannot be read is an error.
         """
-        table = self.table(cloud)
-        filters: dict[str, Any] = {"scopes": scopes, "keys": keys, "since": since}
-        sql = render(
-            "bq_steward.runtime", "read_state", table=table, first_wins=self.first_wins, **filters
-        )
-        parameters = {name: value for name, value in filters.items() if value}
-        try:
-            rows = query(cloud, sql, parameters, step=self._step, page_size=_ROWS_PER_PAGE)
-        except NotFound:
-            return []
-        return [self._open(table, row[0], row[1]) for row in rows]
+        return read_together(cloud, [self], scopes=scopes, keys=keys, since=since).of(self)
 
     @property
     def _step(self) -> str:
         return f"{self.job}-state"
 
     def _open(self, table: TableName, version: int, body: str) -> E:
-        if version != self.format_version:
+        if not 1 <= version <= self.format_version:
             raise StewardError(
                 f"{table} holds format version {version}, and this release reads version "
                 f"{self.format_version}. Upgrade bq-steward."
@@ -129,9 +123,17 @@ class StateTable(Generic[E]):
             identity = str(self.scope(event)), str(self.key(event))
             if not (self.first_wins and identity in counted):
                 counted[identity] = event
-        shared = {"format_version": self.format_version, "recorded_at": cloud.now().isoformat()}
+        now = cloud.now().isoformat()
         return [
-            {**shared, "scope": scope, "key": key, "body": event.model_dump_json()}
+            {
+                "format_version": self.version_of(event)
+                if self.version_of
+                else self.format_version,
+                "recorded_at": now,
+                "scope": scope,
+                "key": key,
+                "body": event.model_dump_json(),
+            }
             for (scope, key), event in counted.items()
         ]
 
@@ -165,6 +167,66 @@ class StateTable(Generic[E]):
             first_wins=self.first_wins,
         )
         create_table(cloud, view, "state")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What `read_together` found."""
+
+    _events: Mapping[StateTable[Any], list[Any]]
+
+    def of(self, table: StateTable[E]) -> list[E]:
+        return self._events.get(table, [])
+
+    def by_scope(self, table: StateTable[E]) -> Mapping[str, list[E]]:
+        """A scope without events gives an empty list."""
+        grouped = defaultdict(list)
+        for event in self.of(table):
+            grouped[str(table.scope(event))].append(event)
+        return grouped
+
+
+def read_together(
+    cloud: Cloud,
+    tables: Sequence[StateTable[Any]],
+    *,
+    scopes: Sequence[str] = (),
+    keys: Sequence[str] = (),
+    since: datetime | None = None,
+) -> Stored:
+    """What `read` gives for each of the tables, in one job."""
+    filters: dict[str, Any] = {"scopes": scopes, "keys": keys, "since": since}
+    parameters = {name: value for name, value in filters.items() if value}
+    # One missing table would fail the query for all, and asking beforehand is no job.
+    if len(tables) > 1:
+        tables = [each for each in tables if _may_exist(cloud, each.table(cloud))]
+    if not tables:
+        return Stored({})
+    names = [each.table(cloud) for each in tables]
+    sources = [(each.table(cloud), each.first_wins) for each in tables]
+    sql = render("bq_steward.runtime", "read_state", tables=sources, **filters)
+    try:
+        rows = query(cloud, sql, parameters, step=tables[0]._step, page_size=_ROWS_PER_PAGE)
+    except NotFound:
+        cloud.known_tables.difference_update(names)
+        alone = tables if len(tables) > 1 else ()
+        return Stored({each: each.read(cloud, **filters) for each in alone})
+    events: list[list[Any]] = [[] for _ in tables]
+    for version, body, part in rows:
+        events[part].append(tables[part]._open(names[part], version, body))
+    return Stored(dict(zip(tables, events, strict=True)))
+
+
+def _may_exist(cloud: Cloud, table: TableName) -> bool:
+    if table not in cloud.known_tables:
+        try:
+            cloud.bigquery.get_table(str(table), **cloud.limits)
+            cloud.known_tables.add(table)
+        except NotFound:
+            return False
+        except Forbidden:  # a query needs only tables.getData
+            pass
+    return True
 
 
 def _insert(cloud: Cloud, table: TableName, rows: list[dict[str, object]]) -> None:
