@@ -43,7 +43,8 @@ def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tu
         return _jobs(call, ref.project, region), location or region
     if view not in _VIEWS or (not region and view.startswith(("SCHEMATA", "TABLE_STORAGE"))):
         raise unimplemented(f"{ref.table} for {ref.dataset}")
-    for permission in ["datasets.get"] if "SCHEMATA" in view else ["tables.get", "tables.list"]:
+    needed = ["tables.list"] if view == "TABLE_SNAPSHOTS" else ["tables.get", "tables.list"]
+    for permission in ["datasets.get"] if "SCHEMATA" in view else needed:
         call.need(f"bigquery.{permission}", scope)
     if view in ("TABLES", "TABLE_OPTIONS"):
         call.need("bigquery.routines.get", scope)
@@ -139,6 +140,11 @@ def _tables(_: Catalog, table: Table) -> Rows:
     yield _table_type(table), _time(table.json, "creationTime"), *base, taken, ddl
 
 
+def _snapshots(_: Catalog, table: Table) -> Rows:
+    if origin := table.json.get("snapshotDefinition"):
+        yield *Ref.of(origin["baseTableReference"]), origin["snapshotTime"]
+
+
 def _views(_: Catalog, table: Table) -> Rows:
     if table.kind == "VIEW":
         yield table.json["view"]["query"], "YES"
@@ -187,6 +193,7 @@ def _typed(kind: str, *names: str) -> list[Field]:
 
 
 _SCHEMA_NAME = _typed("STRING", "catalog_name", "schema_name")
+_BASE_TABLE = _typed("STRING", "base_table_catalog", "base_table_schema", "base_table_name")
 _VIEWS: dict[str, tuple[list[Field], Callable[[Catalog, Any], Rows]]] = {
     "SCHEMATA": (
         _SCHEMA_NAME
@@ -198,9 +205,13 @@ _VIEWS: dict[str, tuple[list[Field], Callable[[Catalog, Any], Rows]]] = {
     "TABLES": (
         _TABLE_NAME
         + fields_of(table_type="STRING", creation_time="TIMESTAMP")
-        + _typed("STRING", "base_table_catalog", "base_table_schema", "base_table_name")
+        + _BASE_TABLE
         + fields_of(snapshot_time_ms="TIMESTAMP", ddl="STRING"),
         _tables,
+    ),
+    "TABLE_SNAPSHOTS": (
+        _TABLE_NAME + _BASE_TABLE + _typed("TIMESTAMP", "snapshot_time"),
+        _snapshots,
     ),
     "TABLE_OPTIONS": (_TABLE_NAME + _OPTION, _options),
     "VIEWS": (_TABLE_NAME + _typed("STRING", "view_definition", "use_standard_sql"), _views),
