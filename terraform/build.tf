@@ -8,7 +8,7 @@ locals {
       {
         for file in setunion(
           ["bq_steward/__init__.py"],
-          fileset("${local.repository}/shared", "bq_steward/{runtime,warehouse,${function.job}}/**/*.{py,sql}"),
+          fileset("${local.repository}/shared", "bq_steward/{runtime,warehouse,ledger,${function.job}}/**/*.{py,sql}"),
         ) : file => "${local.repository}/shared/${file}"
       },
       { "config/steward.yaml" = var.config_file },

@@ -50,7 +50,7 @@ def test_a_zip_holds_its_own_job_unchanged_and_no_sandbox(complete, workspace, n
     files = complete.zipped(name)
     job = complete.functions[name]["labels"]["bq-steward"]
     library = [root / "shared/bq_steward/__init__.py"]
-    for package in ("runtime", "warehouse", job):
+    for package in ("runtime", "warehouse", "ledger", job):
         found = (root / "shared/bq_steward" / package).rglob("*")
         library += [path for path in found if path.is_file()]
     expected = {str(path.relative_to(root / "shared")): path for path in library}
