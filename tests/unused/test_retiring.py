@@ -157,3 +157,24 @@ def test_a_restored_view_says_where_it_was_authorized(past, steward, sandbox):
     steward.run("unused", "retire", "acme.d.v", "--yes")
     outcome = steward.run("unused", "restore", "acme.d.v", "--yes")
     assert "authorize it again on acme.crm" in outcome.stderr
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_a_half_restored_table_that_was_dropped_is_restored_anew(
+    past, steward, sandbox, made_again
+):
+    past.tables("t", description="Old")
+    sandbox.load("acme.d.t", ROWS)
+    past.settle()
+    steward.run("unused", "retire", "acme.d.t", "--yes", "--force")
+    sandbox.fault(method="PATCH", path="/tables/t$", status=403)
+    assert steward.run("unused", "restore", "acme.d.t", "--yes").exit_code == 1
+    sandbox.admin.delete_table("acme.d.t")
+    if made_again:
+        past.tables("t", age=0, description="New")
+        assert steward.run("unused", "restore", "acme.d.t", "--yes").exit_code != 0
+        assert sandbox.admin.get_table("acme.d.t").description == "New"
+        sandbox.admin.delete_table("acme.d.t")
+    assert steward.run("unused", "restore", "acme.d.t", "--yes").exit_code == 0
+    table = sandbox.admin.get_table("acme.d.t")
+    assert (table.description, table.num_rows) == ("Old", len(ROWS))

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count
 from typing import Any
 
 from google.api_core.exceptions import NotFound
@@ -20,7 +21,7 @@ from bq_steward.unused.batches import Failed, for_each
 from bq_steward.unused.keeping import today
 from bq_steward.unused.retirements import RETIREMENTS, Retirement
 from bq_steward.unused.state import KEEPS, KeepMark
-from bq_steward.warehouse.catalog import list_tables
+from bq_steward.warehouse.catalog import find_table, list_tables
 from bq_steward.warehouse.shards import family_of
 from bq_steward.warehouse.snapshots import restore_snapshot
 
@@ -113,9 +114,7 @@ def _restore(cloud: Cloud, record: Retirement) -> None:
         expiry if int(expiry or 0) > cloud.now().timestamp() * 1000 else None
     )
     if record.snapshot:
-        digest = hashlib.sha256(str(record.snapshot).encode()).hexdigest()[:32]
-        job_id = f"bq_steward_unused_restore_{digest}"
-        restore_snapshot(cloud, record.snapshot, record.table, step="unused-restore", job_id=job_id)
+        _copy_back(cloud, record.snapshot, record.table)
     else:
         _define(cloud, record)
         if "materializedView" in resource:
@@ -128,6 +127,17 @@ def _restore(cloud: Cloud, record: Retirement) -> None:
         bindings = [*granted, *(each for each in record.bindings if each not in granted)]
         policy = Policy.from_api_repr({**current, "bindings": bindings})
         cloud.bigquery.set_iam_policy(table, policy, **cloud.limits)
+
+
+def _copy_back(cloud: Cloud, snapshot: TableName, name: TableName) -> None:
+    """A finished job stands only for the table that it made. If that is gone, a new one runs."""
+    digest = hashlib.sha256(str(snapshot).encode()).hexdigest()[:32]
+    for again in count():
+        job_id = f"bq_steward_unused_restore_{digest}" + (f"_again{again}" if again else "")
+        job = restore_snapshot(cloud, snapshot, name, step="unused-restore", job_id=job_id)
+        table = find_table(cloud, name)
+        if table and table.created <= job.ended:
+            return
 
 
 def _define(cloud: Cloud, record: Retirement) -> None:
