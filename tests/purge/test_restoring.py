@@ -107,13 +107,79 @@ def test_rows_of_another_request_stay_erased_until_that_is_restored(seeded, sand
 
 def test_the_ids_of_another_request_outlive_this_backup(seeded, sandbox):
     bob = erase(seeded, OLD, ids=[(seeded.ids("bob"), "user_id")])
-    sandbox.advance(timedelta(days=10))
+    sandbox.advance(timedelta(days=4))
     sandbox.load(OLD, rows("bob"))
     seeded.configure(backup_days=30)
     everybody = erase(seeded, OLD, where="user_id IS NOT NULL")
     sandbox.advance(timedelta(days=29))
     done = restore_request(seeded.cloud, everybody)
     assert (done.other_requests, seeded.users(OLD)) == ((bob.id,), ["None", "alice", "alice"])
+
+
+@pytest.mark.parametrize("closed_by", ["time", "cancel"])
+def test_a_closed_request_holds_back_no_row_that_came_later(seeded, sandbox, closed_by):
+    closed = erase(seeded, OLD, where="n < 2")
+    if closed_by == "time":
+        sandbox.advance(timedelta(days=6))
+    else:
+        assert seeded.run("cancel", closed.id).exit_code == 0
+    sandbox.load(OLD, rows("a", "a", "a"))
+    request = erase(seeded, OLD, where="user_id = 'a'")
+    done = restore_request(seeded.cloud, request)
+    assert (done.rows, done.rows_left_out, done.other_requests) == (3, 0, ())
+
+
+def test_a_closed_request_is_not_blamed_for_what_an_open_one_holds_back(seeded, sandbox):
+    erase(seeded, OLD, where="n = 1")
+    sandbox.advance(timedelta(days=6))
+    alice, zeros = erase(seeded, OLD), erase(seeded, OLD, where="n = 0")
+    assert restore_request(seeded.cloud, alice).other_requests == (zeros.id,)
+
+
+def test_a_restore_is_not_finished_while_a_table_is_gone(seeded, sandbox):
+    request = erase(seeded)
+    sandbox.admin.delete_table(NEW)
+    outcome = seeded.run("restore", request.id, "--yes")
+    assert (outcome.exit_code, "unused restore" in outcome.stdout) == (1, True)
+    assert read_receipt(seeded.cloud, request.id).state == "failed"
+    sandbox.table(NEW, SCHEMA)
+    assert seeded.run("restore", request.id, "--yes").exit_code == 0
+    assert seeded.users(NEW) == ["alice"]
+
+    # Neither the finished request nor its finished inserts stand for a table that went since.
+    sandbox.admin.delete_table(NEW)
+    assert not restore_request(seeded.cloud, request).complete
+    sandbox.table(NEW, SCHEMA)
+    assert restore_request(seeded.cloud, request).rows == 1
+
+
+def test_partial_gives_up_a_dropped_table_but_not_every_table(seeded, sandbox):
+    alice, carol = erase(seeded), erase(seeded, NEW, where="user_id = 'carol'")
+    sandbox.admin.delete_table(NEW)
+    done = [restore_request(seeded.cloud, each, partial=True) for each in (alice, carol)]
+    assert [(each.state, each.complete) for each in done] == [("restored", True), ("failed", False)]
+
+
+@pytest.mark.unjudged
+def test_a_table_of_5000_columns_is_restored_after_it_gained_one(purge, sandbox):
+    wide = {f"answer_to_question_number_{n:04}_of_the_survey": "INT64" for n in range(5000)}
+    last = list(wide)[-1]
+    sandbox.table(OLD, {"user_id": "STRING"} | wide, [{"user_id": "alice", last: 7}])
+    request = erase(purge, OLD)
+    sandbox.rows(f"ALTER TABLE `{OLD}` ADD COLUMN added STRING")
+    assert restore_request(purge.cloud, request).rows == 1
+    assert sandbox.rows(f"SELECT {last} AS answer FROM `{OLD}`") == [{"answer": 7}]
+
+
+def test_columns_that_were_moved_respelled_and_dropped_make_no_duplicate(purge, sandbox):
+    row = {"user_id": "alice", "n": 1, "_content": "x", "gone": 2}
+    sandbox.table(OLD, SCHEMA | {"_content": "STRING", "gone": "INT64"}, [row, row])
+    request = erase(purge, OLD)
+    sandbox.admin.delete_table(OLD)
+    moved = {"N": 1, "_content": "x", "user_id": "alice"}
+    sandbox.table(OLD, {"N": "INT64", "_content": "STRING", "user_id": "STRING"}, [moved])
+    assert restore_request(purge.cloud, request).rows == 1
+    assert purge.contents(OLD) == multiset([moved, moved])
 
 
 def test_without_the_ids_of_another_request_nothing_comes_back(seeded, sandbox):

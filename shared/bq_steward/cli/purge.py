@@ -177,7 +177,7 @@ def restore(
     invocation: Invocation,
     request_id: RequestId,
     partial: Annotated[
-        bool, typer.Option("--partial", help="Go on although some backups have expired.")
+        bool, typer.Option("--partial", help="Do without expired backups and dropped tables.")
     ] = False,
     yes: YesOption = False,
 ) -> None:

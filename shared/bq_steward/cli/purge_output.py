@@ -122,6 +122,11 @@ def show_restoration(terminal: Terminal, done: Restoration) -> None:
             right=("Put back", "Left out"),
         )
     _list(terminal, "Notes", [f"{s.table}: {s.reason}" for s in done.shards if s.reason])
+    if not done.complete and any(shard.state == "vanished" for shard in done.shards):
+        terminal.say(
+            "Bring back each table that is gone, with `bq-steward unused restore` if it was "
+            "retired, and run this again. Or add --partial to finish with the other tables."
+        )
     if done.rows_left_out:
         terminal.say(
             f"{counted(done.rows_left_out, 'row')} stayed erased, as another request also matches: "

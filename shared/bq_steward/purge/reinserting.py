@@ -1,6 +1,6 @@
 """Putting back what one round deleted from one shard."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -10,10 +10,9 @@ from bq_steward.purge.matching import (
     by_ingestion_time,
     matches,
     matches_what_it_can,
-    row_content,
     rows_of,
 )
-from bq_steward.purge.reshaping import as_struct, by_name, in_common, reshaped
+from bq_steward.purge.reshaping import by_name, in_common, projected
 from bq_steward.purge.rounds import Round, changed_rows, close_job, has_begun
 from bq_steward.purge.selection import Selection
 from bq_steward.purge.statements import MASKED, run_on_rows, was_masked
@@ -38,20 +37,16 @@ class Saved:
 
 
 def reinsert(
-    cloud: Cloud, saved: Saved, live: Schema, others: Sequence[Selection]
+    cloud: Cloud,
+    saved: Saved,
+    live: Schema,
+    others: Sequence[Selection],
+    *,
+    generated: Collection[str] = (),
 ) -> tuple[int, int]:
     """Insert the rows that the table lacks. Returns their number, and that of the rows left out
-    because they match one of `others`."""
-    turn, selection = saved.round, saved.round.plan.selection
-    claims = [f"({matches_what_it_can(other, saved.rows(other))})" for other in others]
-    parts = {
-        "table": turn.table,
-        "snapshot": turn.snapshot,
-        "in_snapshot": matches(selection, saved.rows(selection)),
-        "in_table": matches(selection, rows_of(selection, turn.table, live)),
-        "claimed": Sql("\n  OR ".join(claims) or "FALSE"),
-        **_fit(saved.schema, live),
-    }
+    because they match one of `others`. BigQuery fills the `generated` columns itself."""
+    turn, parts = saved.round, _parts(saved, live, others, generated)
     job = run_on_rows(cloud, render(__package__, "count_saved", **parts), step="purge-count")
     [counts] = job.result(job_retry=None, **cloud.limits)
     if was_masked(job):
@@ -64,22 +59,33 @@ def reinsert(
     return _insert_alone(cloud, turn, render(__package__, "restore", **parts)), counts["claimed"]
 
 
-def _fit(saved: Schema, live: Schema) -> dict[str, object]:
-    """Rows are compared on what both schemas have, so a column added since makes no duplicate."""
-    common = in_common(saved.columns, live.columns)
-    old, new = by_name(saved.columns), by_name(live.columns)
-    pairs = [(old[column.name.lower()], new[column.name.lower()]) for column in common]
-    columns = [identifier(now.name) for _, now in pairs]
-    values = [reshaped(f"_stored.{identifier(was.name)}", was, now) for was, now in pairs]
-    timed = by_ingestion_time(saved) and by_ingestion_time(live)
-    if timed:
-        columns.insert(0, Sql(INGESTION_TIME))
-        values.insert(0, Sql(INGESTION_TIME))
+def _parts(
+    saved: Saved, live: Schema, others: Sequence[Selection], generated: Collection[str]
+) -> dict[str, object]:
+    turn, selection = saved.round, saved.round.plan.selection
+    claims = [f"({matches_what_it_can(other, saved.rows(other))})" for other in others]
     return {
-        "columns": columns,
-        "values": values,
-        "saved_content": row_content(as_struct("_stored", saved.columns, common), timed=timed),
-        "live_content": row_content(as_struct("_stored", live.columns, common), timed=timed),
+        "table": turn.table,
+        "snapshot": turn.snapshot,
+        "in_snapshot": matches(selection, saved.rows(selection)),
+        "in_table": matches(selection, rows_of(selection, turn.table, live)),
+        "claimed": Sql("\n  OR ".join(claims) or "FALSE"),
+        **_fit(saved.schema, live, generated),
+    }
+
+
+def _fit(saved: Schema, live: Schema, generated: Collection[str]) -> dict[str, object]:
+    """Rows are compared on what both schemas have, so a column added since makes no duplicate."""
+    common = in_common(saved.columns, [c for c in live.columns if c.name not in generated])
+    now = by_name(live.columns)
+    filled = [now[column.name.lower()] for column in common]
+    timed = by_ingestion_time(saved) and by_ingestion_time(live)
+    arrived = f"{INGESTION_TIME} AS _bq_steward_arrived, " * timed
+    return {
+        "columns": [Sql(INGESTION_TIME)] * timed + [identifier(column.name) for column in filled],
+        "values": projected("_stored", common, filled),
+        "saved_columns": Sql(arrived + projected("_stored", saved.columns, common)),
+        "live_columns": Sql(arrived + projected("_stored", live.columns, common)),
     }
 
 

@@ -28,8 +28,27 @@ def in_common(saved: Sequence[Column], live: Sequence[Column]) -> tuple[Column, 
 
 def dropped(saved: Schema, live: Schema) -> list[str]:
     """The columns and fields whose values have no place in the table now."""
-    gone = [path for path, _ in saved.walk() if not live.find(path)]
+    kept = {".".join(path).lower() for path, _ in live.walk()}
+    gone = [path for path, _ in saved.walk() if ".".join(path).lower() not in kept]
     return [".".join(path) for path in gone if path[:-1] not in gone]
+
+
+def projected(row: str, have: Sequence[Column], want: Sequence[Column]) -> Sql:
+    """A select list for `want`, all of which `row` has. If it can, it names only what differs."""
+    present, wanted = by_name(have), by_name(want)
+    pairs = [(present[name], column) for name, column in wanted.items()]
+    values = {
+        new: f"{reshaped(f'{row}.{identifier(old.name)}', old, new)} AS {identifier(new.name)}"
+        for old, new in pairs
+    }
+    if [old.name for old in have if old.name.lower() in wanted] != [new.name for new in want]:
+        return Sql(", ".join(values.values()))
+    modifiers = {
+        "EXCEPT": [identifier(old.name) for old in have if old.name.lower() not in wanted],
+        "REPLACE": [values[new] for old, new in pairs if old != new],
+    }
+    used = (f" {word} ({', '.join(items)})" for word, items in modifiers.items() if items)
+    return Sql(f"{row}.*{''.join(used)}")
 
 
 def as_struct(value: str, have: Sequence[Column], want: Sequence[Column], depth: int = 0) -> Sql:

@@ -39,6 +39,8 @@ class RestoredShard:
     #: Rows that stay erased, because another request covers them too.
     rows_left_out: int = 0
     reason: str = ""
+    #: The requests that its rows were held against.
+    other_requests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,12 @@ class Restoration:
     shards: tuple[RestoredShard, ...]
     #: The requests whose rows were kept out.
     other_requests: tuple[str, ...]
+    #: Whether the operator agreed to go without the shards that expired or vanished.
+    partial: bool = False
 
     @property
     def complete(self) -> bool:
-        return self.state == "restored" and all(shard.state != "failed" for shard in self.shards)
+        return self.state == "restored" and _suffice(self.shards, partial=self.partial)
 
 
 @dataclass(frozen=True)
@@ -65,35 +69,32 @@ class _Claim:
 
     def on(self, table: TableName, snapshot: bigquery.Table) -> Selection | None:
         selection = self.request.plan.selection
-        if not selection.covers(table):
+        if not selection.covers(table) or self._ended_before(snapshot):
             return None
         if self.has_ids or not selection.id_table:
             return selection
-        if self._ended_before(snapshot):
-            return None
         raise StewardError(
             f"The identifiers of request {self.request.id} are gone, so its rows cannot be kept "
             f"out of {table}."
         )
 
-    def is_testable(self, cloud: Cloud, snapshot: bigquery.Table, name: TableName) -> bool:
-        """An old request's `--where` may name a column that has long been dropped."""
+    def check_fits(self, cloud: Cloud, snapshot: bigquery.Table, name: TableName) -> None:
+        """A later request's `--where` may name a column that was added since."""
         condition = Selection(targets=(name,), where=self.request.plan.selection.where)
-        misfits = find_misfits(cloud, condition, {name: schema_of(snapshot)})
-        if misfits and not self._ended_before(snapshot):
+        if misfits := find_misfits(cloud, condition, {name: schema_of(snapshot)}):
             raise StewardError(
                 f"The --where of request {self.request.id} does not fit the backup, so its rows "
                 f"cannot be kept out. {name_problems(misfits)}"
             )
-        return not misfits
 
     def _ended_before(self, snapshot: bigquery.Table) -> bool:
         """If so, it erased none of the snapshot's rows, nor would it."""
-        return bool(self.request.open_until and self.request.open_until < snapshot.created)
+        stops = (each.at for each in self.request.decisions if each.action != "applied")
+        return any(end and end < snapshot.created for end in (self.request.open_until, *stops))
 
 
 def restore_request(cloud: Cloud, request: Request, *, partial: bool = False) -> Restoration:
-    """Safe to repeat. With `partial`, backups that have expired do not stop the others."""
+    """Safe to repeat. With `partial`, expired backups and dropped tables do not stop the rest."""
     if not request.approvals:
         raise InputError(f"Request {request.id} was never applied: there is nothing to restore.")
     check_allowed(cloud, request.plan.selection)
@@ -112,21 +113,23 @@ def restore_request(cloud: Cloud, request: Request, *, partial: bool = False) ->
         sorted(rounds),
         workers=required(cloud.config.purge, "purge").concurrency,
     )
-    if not any(s.state == "failed" or (s.state == "expired" and not partial) for s in shards):
+    if _suffice(shards, partial=partial):
         record_decision(cloud, request, "restored")
-    kept_out = [shard.table for shard in shards if shard.rows_left_out]
+    kept_out = {other for shard in shards if shard.rows_left_out for other in shard.other_requests}
     return Restoration(
         id=request.id,
         state=conclude(cloud, request).state,
         rows=sum(shard.rows for shard in shards),
         rows_left_out=sum(shard.rows_left_out for shard in shards),
         shards=tuple(shards),
-        other_requests=tuple(
-            claim.request.id
-            for claim in claims
-            if any(map(claim.request.plan.selection.covers, kept_out))
-        ),
+        other_requests=tuple(claim.request.id for claim in claims if claim.request.id in kept_out),
+        partial=partial,
     )
+
+
+def _suffice(shards: Sequence[RestoredShard], *, partial: bool) -> bool:
+    states = {shard.state for shard in shards}
+    return states <= {"restored"} or (partial and "failed" not in states and states != {"vanished"})
 
 
 def _check_backups(
@@ -171,6 +174,7 @@ def _restore_shard(
     rows = left_out = 0
     expired = False
     lost: set[str] = set()
+    held: dict[str, Selection] = {}
     try:
         table = find_table(cloud, name)
         if table is None or table.table_type != "TABLE":
@@ -181,19 +185,31 @@ def _restore_shard(
             if snapshot is None:
                 expired = True
                 continue
-            others = [
-                other
-                for claim in claims
-                if (other := claim.on(name, snapshot))
-                and claim.is_testable(cloud, snapshot, turn.snapshot)
-            ]
+            others = {}
+            for claim in claims:
+                if other := claim.on(name, snapshot):
+                    claim.check_fits(cloud, snapshot, turn.snapshot)
+                    others[claim.request.id] = other
             saved = Saved(turn, deletion.rows, schema_of(snapshot))
-            inserted, claimed = reinsert(cloud, saved, schema_of(table), others)
+            inserted, claimed = reinsert(
+                cloud, saved, schema_of(table), list(others.values()), generated=_generated(table)
+            )
+            held |= others
             rows, left_out = rows + inserted, max(left_out, claimed)
             lost.update(dropped(saved.schema, schema_of(table)))
     except EXPECTED as error:
-        return RestoredShard(name, "failed", rows, left_out, describe(error))
+        return RestoredShard(name, "failed", rows, left_out, describe(error), tuple(held))
     if expired:
-        return RestoredShard(name, "expired", rows, left_out, _EXPIRED)
+        return RestoredShard(name, "expired", rows, left_out, _EXPIRED, tuple(held))
     note = f"It no longer has {', '.join(sorted(lost))}: those values are only in the snapshot."
-    return RestoredShard(name, "restored", rows, left_out, note if lost else "")
+    return RestoredShard(name, "restored", rows, left_out, note if lost else "", tuple(held))
+
+
+def _generated(table: bigquery.Table) -> set[str]:
+    """The columns into which nobody may insert."""
+    return {
+        field["name"]
+        for field in table.to_api_repr().get("schema", {}).get("fields", ())
+        if "generatedColumn" in field
+        and field["generatedColumn"].get("generatedMode") != "GENERATED_BY_DEFAULT"
+    }
