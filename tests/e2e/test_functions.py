@@ -72,6 +72,23 @@ def test_bad_configuration_keeps_the_message(steward):
     assert 'Did you mean "unused"?' in reply.json["error"]
 
 
+def test_failure_to_refresh_the_credentials_keeps_the_message(steward, monkeypatch):
+    furnish(steward)
+    monkeypatch.setenv("BQ_STEWARD_IMPERSONATE", "expired@example.com")
+    steward.sandbox.fault(status=401, times=None)  # the token cannot be refreshed
+    reply = steward.push("shard-purge-worker")
+    assert (reply.status_code, reply.json["outcome"]) == (503, "retry")
+
+
+def test_account_that_may_run_no_job_tells_slack_once(steward):
+    furnish(steward)
+    steward.sandbox.fault(method="POST", path="/(jobs|queries)$", reason="accessDenied", times=None)
+    for _ in range(3):
+        assert steward.push("shard-purge-worker").json["outcome"] == "failed"
+    assert len(steward.sandbox.slack()) == 1
+    assert "shard-purge-worker failed" in steward.sandbox.slack_text()
+
+
 def test_missing_topic_keeps_the_message(steward):
     furnish(steward)
     reply = steward.push("lineage-scan")

@@ -2,11 +2,15 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
+from google.auth.exceptions import RefreshError, TransportError
+from google.auth.impersonated_credentials import Credentials as Impersonated
+from google.oauth2.credentials import Credentials as Token
 
 from bq_steward.runtime.clients import CLOUD_SCOPE, SHEETS_SCOPE, Clients
-from bq_steward.runtime.errors import InputError
+from bq_steward.runtime.errors import InputError, describe, is_passing
 
 ACCOUNT = "purge@acme-ops.iam.gserviceaccount.com"
 
@@ -36,6 +40,25 @@ def test_impersonation_asks_for_each_service_s_scope(logged_in):
     for session, scope in ((clients.bigquery._http, CLOUD_SCOPE), (clients.sheets, SHEETS_SCOPE)):
         assert session.credentials.service_account_email == ACCOUNT
         assert session.credentials._target_scopes == [scope]
+
+
+@pytest.mark.parametrize(("status", "passing"), [(403, False), (429, True), (503, True)])
+def test_failed_impersonation_gives_its_cause(status, passing):
+    error = {"code": status, "message": "Permission 'getAccessToken' denied."}
+    reply = SimpleNamespace(status=status, data=json.dumps({"error": error}).encode())
+    with pytest.raises(RefreshError) as raised:
+        Impersonated(Token("me"), ACCOUNT, [CLOUD_SCOPE]).refresh(lambda **_: reply)
+    assert is_passing(raised.value) == passing
+    assert "'getAccessToken' denied" in describe(raised.value)
+    assert ("serviceAccountTokenCreator" in describe(raised.value)) != passing
+
+
+def test_silence_of_the_source_of_a_function_s_token_will_pass():
+    silence = TransportError("Compute Engine Metadata server unavailable.")
+    with pytest.raises(RefreshError) as raised:
+        raise RefreshError(silence) from silence  # as google.auth.compute_engine does
+    assert is_passing(raised.value)
+    assert "gcloud" not in describe(raised.value)
 
 
 @pytest.mark.parametrize(

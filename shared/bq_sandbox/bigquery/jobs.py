@@ -51,7 +51,9 @@ def query(call: Call) -> Json:
     job = call.world.service(Jobs).get((call.ref.project, job_id))  # a repeated request
     job = job or start(call, {"jobReference": reference, "configuration": configuration})
     reply = _results(call, job, body)
-    return {"kind": "bigquery#queryResponse", **reply}
+    statistics = job.json["statistics"]
+    times = {key: statistics.get(key) for key in ("creationTime", "startTime", "endTime")}
+    return {"kind": "bigquery#queryResponse", **reply, **present(**times)}
 
 
 def results(call: Call) -> Json:

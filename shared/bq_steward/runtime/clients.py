@@ -12,6 +12,7 @@ import google.auth
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.auth.exceptions import DefaultCredentialsError
 from google.auth.transport.requests import AuthorizedSession
+from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from bq_steward.runtime.errors import LOG_IN, InputError, StewardError
@@ -24,7 +25,16 @@ if TYPE_CHECKING:
 
 CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 SHEETS_SCOPE = "https://www.googleapis.com/auth/spreadsheets.readonly"
+REQUEST_SECONDS = 60
 _CONNECTIONS = 128
+
+
+class _Adapter(HTTPAdapter):
+    def send(self, request: PreparedRequest, *arguments: Any, **options: Any) -> Response:
+        # The BigQuery client asks a query to hold its reply for as long as it will itself wait,
+        # and so gives up on a slow one just as the answer is due.
+        options["timeout"] = REQUEST_SECONDS
+        return super().send(request, *arguments, **options)
 
 
 class Clients:
@@ -33,6 +43,10 @@ class Clients:
         self._location = location
         self._impersonate = impersonate or os.environ.get("BQ_STEWARD_IMPERSONATE")
         self._sandbox = _sandbox_url()
+        #: Whom BigQuery takes these clients for, once it has said so.
+        self.account: str | None = None
+        #: The keys of what has been posted to Slack through them.
+        self.posted: set[str] = set()
 
     @cached_property
     def bigquery(self) -> "Client":
@@ -115,7 +129,7 @@ class Clients:
     def _session(self, credentials: Credentials) -> AuthorizedSession:
         session = AuthorizedSession(credentials)
         for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(pool_maxsize=_CONNECTIONS))
+            session.mount(scheme, _Adapter(pool_maxsize=_CONNECTIONS))
         session.trust_env = not self._sandbox  # no proxy stands between us and loopback
         return session
 

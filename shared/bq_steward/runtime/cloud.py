@@ -4,12 +4,13 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Self, TypedDict
 
 from google.api_core.retry import Retry
 
-from bq_steward.runtime.clients import Clients
+from bq_steward.runtime._clock import Clock
+from bq_steward.runtime.clients import REQUEST_SECONDS, Clients
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import is_passing
 from bq_steward.runtime.names import TableName
@@ -26,8 +27,8 @@ class CallLimits(TypedDict):
     timeout: float
 
 
-def _utc_now() -> datetime:
-    return datetime.now(UTC)
+def _bigquery_time() -> datetime:
+    raise NotImplementedError("Cloud puts its own clock in this place.")
 
 
 def _unheard(_task: str, _done: int, _total: int | None) -> None:
@@ -38,15 +39,22 @@ def _unheard(_task: str, _done: int, _total: int | None) -> None:
 class Cloud:
     config: Config
     clients: Clients
-    now: Callable[[], datetime] = _utc_now
+    #: BigQuery's time, not the machine's. Before any query has told it, it runs one, and may raise.
+    now: Callable[[], datetime] = _bigquery_time
     progress: Progress = _unheard
     #: The `time.monotonic()` by which the step must have saved its place and returned.
     deadline: float = math.inf
-    #: How long one request is retried, and the first pause between two tries.
-    retry_seconds: float = 45
+    #: How long one request is retried, which outlasts its timeout, and the first pause.
+    retry_seconds: float = REQUEST_SECONDS + 15
     pause_seconds: float = 0.5
     #: State tables seen to exist, so that a process asks once.
     known_tables: set[TableName] = field(default_factory=set, repr=False)
+    clock: Clock = field(default_factory=Clock, repr=False)
+
+    def __post_init__(self) -> None:
+        # A copy asks for the time within its own limits.
+        if getattr(self.now, "__func__", self.now) in (_bigquery_time, Cloud._now):
+            object.__setattr__(self, "now", self._now)
 
     @classmethod
     def connect(cls, config: Config, *, impersonate: str | None = None) -> Self:
@@ -62,10 +70,24 @@ class Cloud:
         retry = Retry(
             is_passing, initial=self.pause_seconds, maximum=10, timeout=self.retry_seconds
         )
-        return {"retry": retry, "timeout": 60}
+        return {"retry": retry, "timeout": REQUEST_SECONDS}
 
     def within(self, seconds: float) -> Self:
         return replace(self, deadline=time.monotonic() + seconds)
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def today(self) -> date:
+        return self.now().astimezone(self.config.zone).date()
+
+    def rough_now(self) -> datetime:
+        """For what must work while BigQuery does not: until it has told the time, the machine's."""
+        return self.now() if self.now != self._now or self.clock.read() else datetime.now(UTC)
+
+    def _now(self) -> datetime:
+        while (moment := self.clock.read()) is None:
+            from bq_steward.runtime.queries import introduce  # which imports this module
+
+            introduce(self)
+        return moment

@@ -1,7 +1,9 @@
 """What can go wrong, whether it will pass, and how to say it in one line."""
 
 import difflib
+import json
 from collections.abc import Iterable
+from typing import Any
 
 import requests
 from google.api_core import exceptions as api
@@ -21,6 +23,14 @@ _PASSING_REASONS = frozenset(
         "rateLimitExceeded",
     }
 )
+#: What trying again would only meet again, with the way out.
+_LIMITS = {
+    "bytesBilledLimitExceeded": " Raise `max_bytes_billed` in the configuration to allow it.",
+    "quotaExceeded": "",
+    "timeout": (
+        " The project's option `default_query_job_timeout_ms` sets this limit, up to six hours."
+    ),
+}
 _NETWORK_ERRORS = (
     ConnectionError,
     TimeoutError,
@@ -64,19 +74,26 @@ def is_passing(error: BaseException) -> bool:
     if isinstance(error, (PassingFault, api.RetryError, *_NETWORK_ERRORS)):
         return True
     if isinstance(error, auth.GoogleAuthError):
-        return bool(error.retryable)
+        status = _token_refusal(error).get("code")
+        # A function's credentials wrap the metadata server's silence in a RefreshError.
+        unanswered = isinstance(error.__cause__, _NETWORK_ERRORS)
+        return bool(error.retryable) or unanswered or status in _PASSING_STATUSES
     if not isinstance(error, api.GoogleAPICallError):
         return False
     reason = reason_of(error)
-    return reason in _PASSING_REASONS or (
-        reason != "quotaExceeded" and error.code in _PASSING_STATUSES
-    )
+    if reason in _PASSING_REASONS:
+        return True
+    # A failed job has no status of its own: the client gives a reason that it does not know 500.
+    is_final = reason in _LIMITS or (reason is not None and error.response is None)
+    return not is_final and error.code in _PASSING_STATUSES
 
 
 def describe(error: BaseException) -> str:
-    """The cause and, for a refused permission, the way out."""
-    is_refusal = isinstance(error, api.Forbidden) and reason_of(error) in (None, "accessDenied")
-    return cause_of(error) + (" `bq-steward doctor` lists what to grant." if is_refusal else "")
+    """The cause and, for a refused permission or a limit, the way out."""
+    reason = reason_of(error)
+    if isinstance(error, api.Forbidden) and reason in (None, "accessDenied"):
+        return f"{cause_of(error)} `bq-steward doctor` lists what to grant."
+    return cause_of(error) + _LIMITS.get(reason or "", "")
 
 
 def cause_of(error: BaseException) -> str:
@@ -91,6 +108,11 @@ def cause_of(error: BaseException) -> str:
         return f"{service} did not answer ({type(error).__name__})."
     if isinstance(error, auth.GoogleAuthError):
         cause = _sentence(str(error.args[0] if error.args else type(error).__name__))
+        if said := _token_refusal(error).get("message"):
+            advice = "Impersonating an account needs roles/iam.serviceAccountTokenCreator on it."
+            return f"{cause} {_sentence(said)}" + ("" if is_passing(error) else f" {advice}")
+        if is_passing(error):
+            return f"The credentials could not be refreshed: {cause}"
         return f"Google refused the credentials: {cause} {LOG_IN}"
     return str(error)
 
@@ -110,6 +132,14 @@ def _service_message(error: api.GoogleAPICallError) -> str:
     # The client libraries put "METHOD URL: " before the service's own words.
     request, separator, rest = message.partition(": ")
     return rest if separator and " http" in request else message
+
+
+def _token_refusal(error: auth.GoogleAuthError) -> dict[str, Any]:
+    """The `code` and `message` of a failed impersonation, which has the reply's text beside it."""
+    try:
+        return dict(json.loads(error.args[1])["error"])
+    except (LookupError, TypeError, ValueError):
+        return {}
 
 
 def _sentence(text: str) -> str:

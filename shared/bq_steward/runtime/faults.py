@@ -1,6 +1,7 @@
 """Permanent faults of a function: logged, recorded and posted, since no retry will mend them."""
 
 import logging
+from dataclasses import replace
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, describe
@@ -22,6 +23,7 @@ class Fault(Event):
 def report_fault(cloud: Cloud, job: str, fault: Fault) -> None:
     """The log always gets it. State and Slack may be what is broken, so each is tried alone."""
     log.error(fault.cause, extra={"fields": {"outcome": "failed"}})
+    cloud = replace(cloud, now=cloud.rough_now)  # asking for the time takes a query
     faults = StateTable(job, "faults", Fault, key=lambda each: each.message_id)
     # A fan-out that fails a thousand times for one cause is one post a day.
     key = f"fault {cloud.now():%Y-%m-%d} {fault.function} {fault.cause}"
@@ -31,6 +33,6 @@ def report_fault(cloud: Cloud, job: str, fault: Fault) -> None:
     except EXPECTED as error:
         log.warning("The fault was not recorded: %s", describe(error))
     try:
-        post_once(cloud, job, key, content)
+        post_once(cloud, job, key, content, urgent=True)
     except EXPECTED as error:
         log.warning("The fault was not posted: %s", describe(error))

@@ -1,4 +1,4 @@
-"""Jobs that change something. Each has an id, so a repeated step attaches instead of rerunning."""
+"""Jobs that change something, or take long. Each has an id, to which a repeated step attaches."""
 
 import io
 import itertools
@@ -6,6 +6,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, datetime
 from typing import TypeVar, cast
 
 from google.api_core.exceptions import Conflict, NotFound
@@ -14,8 +15,23 @@ from google.cloud import bigquery
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import PassingFault, is_passing
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.queries import JOB_LABEL, Parameters, query_config
 from bq_steward.runtime.templates import Sql
+
+#: Every job of ours has this label, with the step's name as its value.
+JOB_LABEL = "bq-steward"
+
+Scalar = str | bool | int | float | datetime | date
+Parameters = Mapping[str, Scalar | Sequence[Scalar]]
+
+# A bool is an int, and a datetime is a date: the narrower type comes first.
+_TYPES = (
+    (bool, "BOOL"),
+    (int, "INT64"),
+    (float, "FLOAT64"),
+    (datetime, "TIMESTAMP"),
+    (date, "DATE"),
+    (str, "STRING"),
+)
 
 Job = TypeVar("Job", bigquery.QueryJob, bigquery.CopyJob, bigquery.LoadJob)
 
@@ -35,8 +51,12 @@ def run_statement(
     step: str,
     job_id: str | None = None,
 ) -> bigquery.QueryJob:
-    job_config = query_config(parameters, step)
+    return run_query_job(cloud, sql, query_config(parameters, step), job_id)
 
+
+def run_query_job(
+    cloud: Cloud, sql: Sql, job_config: bigquery.QueryJobConfig, job_id: str | None
+) -> bigquery.QueryJob:
     def start(job_id: str) -> bigquery.QueryJob:
         return cloud.bigquery.query(sql, job_config, job_id, job_retry=None, **cloud.limits)
 
@@ -111,6 +131,7 @@ def run_job(cloud: Cloud, start: Callable[[str], Job], job_id: str | None) -> Jo
         attempt_id = f"{stem}_{next(attempts)}"
         try:
             job = start(attempt_id)
+            cloud.clock.hear(job.ended or job.created)
         except Conflict:
             job = cast(Job, _attach(cloud, attempt_id))
             if job.state == "DONE" and job.error_result:
@@ -141,3 +162,24 @@ def _wait(cloud: Cloud, job: Job) -> None:
         time.sleep(pause)
         pause = min(pause * 1.25, _LONGEST_POLL_SECONDS)
         job.reload(**cloud.limits)
+
+
+def query_config(parameters: Parameters | None, step: str) -> bigquery.QueryJobConfig:
+    return bigquery.QueryJobConfig(
+        labels={JOB_LABEL: step},
+        query_parameters=[_parameter(name, value) for name, value in (parameters or {}).items()],
+        use_legacy_sql=False,
+        use_query_cache=False,
+    )
+
+
+def _parameter(
+    name: str, value: Scalar | Sequence[Scalar]
+) -> bigquery.ScalarQueryParameter | bigquery.ArrayQueryParameter:
+    if isinstance(value, Scalar):
+        return bigquery.ScalarQueryParameter(name, _type_of(value), value)
+    return bigquery.ArrayQueryParameter(name, _type_of(value[0] if value else ""), list(value))
+
+
+def _type_of(value: Scalar) -> str:
+    return next(name for kind, name in _TYPES if isinstance(value, kind))

@@ -4,12 +4,14 @@ import base64
 import json
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 from flask import Request
+from google.auth.exceptions import GoogleAuthError
 
+from bq_steward.runtime._clock import Clock
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import load_config
 from bq_steward.runtime.errors import EXPECTED, InputError, describe, is_passing
@@ -63,7 +65,9 @@ def answer(handler: Handler, request: Request, cloud: Cloud) -> Reply:
     traced = {"logging.googleapis.com/trace": f"projects/{cloud.config.project}/traces/{trace}"}
     with log_fields(traced if trace else {}):
         if request.method == "POST":
-            return _push(handler, request.get_data(), cloud.within(STEP_SECONDS))
+            # An instance may live for days, so each step learns the time anew.
+            step_cloud = replace(cloud, clock=Clock()).within(STEP_SECONDS)
+            return _push(handler, request.get_data(), step_cloud)
         if request.method == "GET" and request.path in handler.routes:
             return _get(handler, request, cloud)
         return {"error": f"{handler.function} has no such route."}, 404
@@ -95,7 +99,8 @@ def _push(handler: Handler, body: bytes, cloud: Cloud) -> Reply:
             message = decode(data, message_id, handler.messages)
             following = handler.step(message, cloud)
         except EXPECTED as error:
-            if is_passing(error):
+            # Without credentials the fault could not be recorded, so the message is kept.
+            if is_passing(error) or isinstance(error, GoogleAuthError):
                 return _retry(error)
             fault = Fault(function=handler.function, message_id=message_id, cause=describe(error))
             report_fault(cloud, handler.job, fault)

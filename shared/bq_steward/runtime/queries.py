@@ -1,31 +1,24 @@
 """Queries that change nothing, and so may simply be run again."""
 
+import hashlib
+import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime
+from collections.abc import Iterable
 
-from google.api_core.exceptions import GoogleAPICallError
+from google.api_core.exceptions import GoogleAPICallError, NotFound
 from google.cloud import bigquery
 
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import PassingFault, StewardError, describe, reason_of
+from bq_steward.runtime.errors import PassingFault, StewardError, describe, is_passing, reason_of
+from bq_steward.runtime.jobs import JOB_LABEL as JOB_LABEL
+from bq_steward.runtime.jobs import Parameters as Parameters
+from bq_steward.runtime.jobs import Scalar as Scalar
+from bq_steward.runtime.jobs import query_config as query_config
+from bq_steward.runtime.jobs import run_query_job
 from bq_steward.runtime.templates import Sql
 
-#: Every job of ours has this label, with the step's name as its value.
-JOB_LABEL = "bq-steward"
-
-Scalar = str | bool | int | float | datetime | date
-Parameters = Mapping[str, Scalar | Sequence[Scalar]]
-
-# A bool is an int, and a datetime is a date: the narrower type comes first.
-_TYPES = (
-    (bool, "BOOL"),
-    (int, "INT64"),
-    (float, "FLOAT64"),
-    (datetime, "TIMESTAMP"),
-    (date, "DATE"),
-    (str, "STRING"),
-)
+#: How long BigQuery holds a request for a query's result before it says to ask again.
+_HOLD_SECONDS = 10
 
 
 def query(
@@ -35,29 +28,24 @@ def query(
     *,
     step: str,
     page_size: int | None = None,
+    key: str | None = None,
 ) -> Iterable[bigquery.Row]:
-    """Rows, fetched a page at a time. `max_bytes_billed` applies."""
+    """Rows, fetched a page at a time. `max_bytes_billed` applies.
+
+    A query that may be long takes a `key`, such as its run's id. The same key, SQL and parameters
+    attach to the earlier job instead of paying again, and the deadline raises `StillRunning`.
+    """
     job_config = query_config(parameters, step)
     job_config.maximum_bytes_billed = cloud.config.max_bytes_billed
-    limits = cloud.limits
-    left = cloud.seconds_left()
     try:
-        return cloud.bigquery.query_and_wait(
-            sql,
-            job_config=job_config,
-            page_size=page_size,
-            api_timeout=limits["timeout"],
-            # The deadline leaves a step a last half minute in which to save its place.
-            wait_timeout=None if math.isinf(left) else max(left, 30),
-            retry=limits["retry"],
-            job_retry=limits["retry"],
-        )
+        if key is None:
+            return _short(cloud, sql, job_config, page_size)
+        return _long(cloud, sql, job_config, page_size, key)
     except TimeoutError as error:
         raise PassingFault(f"The query {step} outlasted the deadline.") from error
     except GoogleAPICallError as error:
         if reason_of(error) == "bytesBilledLimitExceeded":
-            advice = "Raise `max_bytes_billed` in the configuration to allow it."
-            raise StewardError(f"{step}: {describe(error)} {advice}") from error
+            raise StewardError(f"{step}: {describe(error)}") from error
         raise
 
 
@@ -70,26 +58,48 @@ def dry_run(cloud: Cloud, sql: Sql, *, step: str) -> bigquery.QueryJob:
 
 def current_user(cloud: Cloud) -> str:
     """The address of the account that our requests run as."""
-    [row] = query(cloud, Sql("SELECT SESSION_USER()"), step="current-user")
-    return str(row[0])
+    return cloud.clients.account or introduce(cloud)
 
 
-def query_config(parameters: Parameters | None, step: str) -> bigquery.QueryJobConfig:
-    return bigquery.QueryJobConfig(
-        labels={JOB_LABEL: step},
-        query_parameters=[_parameter(name, value) for name, value in (parameters or {}).items()],
-        use_legacy_sql=False,
-        use_query_cache=False,
+def introduce(cloud: Cloud) -> str:
+    """Learn from BigQuery who we are, and what time it is."""
+    [row] = query(cloud, Sql("SELECT SESSION_USER(), CURRENT_TIMESTAMP()"), step="current-user")
+    cloud.clock.hear(row[1])
+    account = cloud.clients.account = str(row[0])
+    return account
+
+
+def _short(
+    cloud: Cloud, sql: Sql, job_config: bigquery.QueryJobConfig, page_size: int | None
+) -> Iterable[bigquery.Row]:
+    retry, left = cloud.limits["retry"], cloud.seconds_left()
+    rows = cloud.bigquery.query_and_wait(
+        sql,
+        job_config=job_config,
+        page_size=page_size,
+        api_timeout=_HOLD_SECONDS,
+        # The deadline leaves a step a last half minute in which to save its place.
+        wait_timeout=None if math.isinf(left) else max(left, 30),
+        # Asking again cannot revive a job that failed, and a lost reply is no reason for a new one.
+        retry=retry.with_predicate(lambda error: is_passing(error) and not _job_failed(error)),
+        job_retry=retry.with_predicate(lambda error: is_passing(error) and bool(reason_of(error))),
     )
+    cloud.clock.hear(rows.ended)
+    return rows
 
 
-def _parameter(
-    name: str, value: Scalar | Sequence[Scalar]
-) -> bigquery.ScalarQueryParameter | bigquery.ArrayQueryParameter:
-    if isinstance(value, Scalar):
-        return bigquery.ScalarQueryParameter(name, _type_of(value), value)
-    return bigquery.ArrayQueryParameter(name, _type_of(value[0] if value else ""), list(value))
+def _job_failed(error: Exception) -> bool:
+    return (reason_of(error) or "").startswith("job")
 
 
-def _type_of(value: Scalar) -> str:
-    return next(name for kind, name in _TYPES if isinstance(value, kind))
+def _long(
+    cloud: Cloud, sql: Sql, job_config: bigquery.QueryJobConfig, page_size: int | None, key: str
+) -> Iterable[bigquery.Row]:
+    asked = json.dumps([key, sql, job_config.to_api_repr()], sort_keys=True)
+    job_id = f"bq_steward_{hashlib.sha256(asked.encode()).hexdigest()[:40]}"
+    job = run_query_job(cloud, sql, job_config, job_id)
+    try:
+        return job.result(page_size, job_retry=None, **cloud.limits)
+    except NotFound:  # a result is kept for a day
+        job = run_query_job(cloud, sql, job_config, f"{job_id}_{cloud.now():%Y%m%d}")
+        return job.result(page_size, job_retry=None, **cloud.limits)

@@ -7,7 +7,7 @@ from http.client import HTTPException
 from slack_sdk.errors import SlackApiError, SlackRequestError
 
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import PassingFault, StewardError
+from bq_steward.runtime.errors import EXPECTED, PassingFault, StewardError
 from bq_steward.runtime.slack_text import Post, layout
 from bq_steward.runtime.state import Event, StateTable
 
@@ -54,15 +54,25 @@ def post(cloud: Cloud, content: Post) -> None:
             )
 
 
-def post_once(cloud: Cloud, job: str, key: str, content: Post) -> bool:
+def post_once(cloud: Cloud, job: str, key: str, content: Post, *, urgent: bool = False) -> bool:
     """Post unless `job` has posted `key` before, and say whether this call did.
 
     The record follows the post: a crash between the two repeats a post, and never loses one.
+    What is `urgent` is posted also while the record cannot be read, once by each process.
     """
     posts = StateTable(job, "posts", Posted, key=lambda posted: posted.post)
-    if cloud.config.slack is None or posts.read(cloud, keys=[key]):
+    if cloud.config.slack is None:
         return False
+    try:
+        if posts.read(cloud, keys=[key]):
+            return False
+    except EXPECTED:
+        if not urgent:
+            raise
+        if key in cloud.clients.posted:
+            return False
     post(cloud, content)
+    cloud.clients.posted.add(key)
     posts.stream(cloud, [Posted(post=key)])
     return True
 
