@@ -83,6 +83,10 @@ class StateTable(Generic[E]):
         if rows := self._rows(cloud, events):
             self._write(cloud, lambda table: _insert(cloud, table, rows))
 
+    def create(self, cloud: Cloud) -> None:
+        """Create the table if it is missing, for writers who may not."""
+        self._write(cloud, lambda _table: None)
+
     def read(
         self,
         cloud: Cloud,
@@ -101,7 +105,8 @@ class StateTable(Generic[E]):
     def _step(self) -> str:
         return f"{self.job}-state"
 
-    def _open(self, table: TableName, version: int, body: str) -> E:
+    def open(self, table: TableName, version: int, body: str) -> E:
+        """The event in a row of `table`, for a reader with a query of its own."""
         if not 1 <= version <= self.format_version:
             raise StewardError(
                 f"{table} holds format version {version}, and this release reads version "
@@ -213,7 +218,7 @@ def read_together(
         return Stored({each: each.read(cloud, **filters) for each in alone})
     events: list[list[Any]] = [[] for _ in tables]
     for version, body, part in rows:
-        events[part].append(tables[part]._open(names[part], version, body))
+        events[part].append(tables[part].open(names[part], version, body))
     return Stored(dict(zip(tables, events, strict=True)))
 
 
