@@ -5,6 +5,7 @@ import uuid
 
 from sqlglot import exp
 
+from bq_sandbox import restrictions
 from bq_sandbox.bigquery.writes import layout_of, write
 from bq_sandbox.catalog import Json, Ref, Table
 from bq_sandbox.errors import ApiError, invalid_query, unimplemented
@@ -61,7 +62,7 @@ def _statement(resolver: Resolver, tree: exp.Expr, configuration: Json) -> tuple
     query, dry_run = configuration["query"], bool(configuration.get("dryRun"))
     if isinstance(tree, ddl.STATEMENTS):
         if dry_run:
-            raise unimplemented("a dry run of DDL")
+            return _try_ddl(resolver, tree), []
         statistics = ddl.run(resolver, tree)
         if "ddlTargetTable" in statistics:
             query["destinationTable"] = statistics["ddlTargetTable"]
@@ -83,6 +84,16 @@ def _statement(resolver: Resolver, tree: exp.Expr, configuration: Json) -> tuple
     return statistics, list(map(row_writer(fields), rows))
 
 
+def _try_ddl(resolver: Resolver, tree: exp.Expr) -> Json:
+    if not (clone := tree.args.get("clone")):
+        raise unimplemented("a dry run of DDL, except for snapshots and clones")
+    call, source = resolver.call, resolver.ref(clone.this)
+    call.need("bigquery.tables.getData", source)
+    resolver.locate(source)
+    restrictions.check_snapshot(call, call.world.catalog.table(source))
+    return {"statementType": "CREATE_SNAPSHOT_TABLE" if tree.meta["snapshot"] else "CREATE_TABLE"}
+
+
 def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json:
     call = resolver.call
     if isinstance(tree, exp.TruncateTable):
@@ -94,6 +105,8 @@ def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json
         raise invalid_query(f"{kind} must have a WHERE clause")
     node = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
     table = _target(resolver, node, reads=kind != "INSERT")
+    listed = [each.name for each in tree.this.expressions] or [f["name"] for f in table.fields]
+    restrictions.check_dml(call, table, kind, listed if kind == "INSERT" else ())
     if isinstance(tree, exp.Insert) and tree.this is node:
         columns = [dialect.raw(quoted(field["name"])) for field in table.fields]
         tree.set("this", exp.Schema(this=node, expressions=columns))
@@ -117,6 +130,8 @@ def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json
                 f"UPDATE or DELETE statement over table {'.'.join(table.ref)} would affect rows "
                 "in the streaming buffer, which is not supported"
             )
+    if kind in ("INSERT", "DELETE"):
+        restrictions.check_partitions(call, table, sql)
     [(count,)] = storage.run(sql)
     call.world.catalog.changed(table)
     counts = {counter: str(count)} if counter else {}
