@@ -21,6 +21,7 @@ class Route(NamedTuple):
 _PROJECT = "/bigquery/v2/projects/{project}"
 _DATASET = _PROJECT + "/datasets/{dataset}"
 _TABLE = _DATASET + "/tables/{table}"
+_RESULT_TABLE = _PROJECT + "/datasets/(?P<dataset>_[0-9a-f]+)/tables/(?P<table>anon[0-9a-f]+)"
 _ROW_POLICIES = _TABLE + "/rowAccessPolicies"
 _LINEAGE = "/v1/projects/{project}/locations/{location}"
 _TOPIC = "/v1/projects/{project}/topics/{name}"
@@ -43,6 +44,8 @@ ROUTES = (
     Route("DELETE", _DATASET, "bigquery.datasets.delete", datasets.delete),
     Route("POST", _DATASET + "/tables", "bigquery.tables.create", tables.insert),
     Route("GET", _DATASET + "/tables", "bigquery.tables.list", tables.list_),
+    Route("GET", _DATASET + "/routines", "bigquery.routines.list", datasets.list_routines),
+    Route("GET", _RESULT_TABLE, None, jobs.result_table),
     Route("GET", _TABLE, "bigquery.tables.get", tables.get),
     Route("PATCH", _TABLE, "bigquery.tables.update", tables.update),
     Route("PUT", _TABLE, "bigquery.tables.update", tables.update),

@@ -30,6 +30,7 @@ class Settings(BaseModel):
     table_storage: bool = True
     lineage_unreachable: bool = False
     backoff_scale: float = 0.01
+    reservations: dict[str, str] = {}
     cdc_tables: tuple[str, ...] = ()
     fine_grained_tables: tuple[str, ...] = ()
 

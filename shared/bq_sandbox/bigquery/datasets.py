@@ -52,6 +52,12 @@ def list_(call: Call) -> Json:
     return present(kind="bigquery#datasetList", datasets=listed, nextPageToken=token)
 
 
+def list_routines(call: Call) -> Json:
+    """None can be created, so a dataset has none."""
+    call.world.catalog.dataset(call.ref)
+    return {}
+
+
 def update(call: Call) -> Json:
     mode = call.args.get("updateMode")
     permission = "setIamPolicy" if mode == "UPDATE_ACL" else "update"

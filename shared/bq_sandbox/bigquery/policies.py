@@ -3,7 +3,7 @@
 import base64
 import uuid
 
-from bq_sandbox.catalog import Json
+from bq_sandbox.catalog import Json, Table
 from bq_sandbox.errors import ApiError
 from bq_sandbox.world import Call, patched, present
 
@@ -16,8 +16,12 @@ def set_(call: Call) -> Json:
     table, policy = call.world.catalog.table(call.ref), call.body["policy"]
     if policy.get("etag", table.policy["etag"]) != table.policy["etag"]:
         raise ApiError("aborted", "There were concurrent policy changes.", 409)
-    table.policy = {**policy, "etag": base64.b64encode(uuid.uuid4().bytes).decode()}
+    store(table, policy)
     return table.policy
+
+
+def store(table: Table, policy: Json) -> None:
+    table.policy = {**policy, "etag": base64.b64encode(uuid.uuid4().bytes).decode()}
 
 
 def test(call: Call) -> Json:

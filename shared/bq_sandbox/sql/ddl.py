@@ -1,6 +1,7 @@
 """CREATE, ALTER and DROP."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
 from sqlglot import exp
@@ -33,7 +34,7 @@ def run(resolver: Resolver, tree: exp.Create | exp.Drop | exp.Alter) -> Json:
         project, _, name = ".".join(part.name for part in node.parts).rpartition(".")
         ref = Ref(project or resolver.project, name, "")
     else:
-        ref = resolver.ref(node)
+        ref = _temporary(resolver, tree, node) or resolver.ref(node)
         resolver.locate(ref)
         statistics["ddlTargetTable"] = ref.json
     try:
@@ -53,6 +54,15 @@ def run(resolver: Resolver, tree: exp.Create | exp.Drop | exp.Alter) -> Json:
         if not (tree.args.get("exists") and error.reason == forgiven):
             raise
     return statistics
+
+
+def _temporary(resolver: Resolver, tree: exp.Expr, node: exp.Table) -> Ref | None:
+    if not tree.find(exp.TemporaryProperty):
+        return None
+    if not resolver.script:
+        raise invalid_query("Use of CREATE TEMPORARY TABLE requires a script or session")
+    name = ".".join(part.name for part in node.parts)
+    return resolver.script.add_temporary(name, resolver.location or "US")
 
 
 def _schema(resolver: Resolver, tree: exp.Expr, ref: Ref) -> None:
@@ -110,6 +120,8 @@ def _create(resolver: Resolver, tree: exp.Create, ref: Ref) -> None:
             storage.run(f"INSERT INTO {catalog.relation(table)} SELECT *{nothing} FROM {staged}")
             storage.drop(staged)
             catalog.changed(table)
+    if existing:
+        catalog.table(ref).policy = existing.policy
 
 
 def _alter(resolver: Resolver, tree: exp.Alter, ref: Ref) -> None:
@@ -151,13 +163,16 @@ def _properties(resolver: Resolver, owner: exp.Expr) -> Json:
         columns = [name.name for name in each.find_all(exp.Identifier)]
         if isinstance(each, exp.LocationProperty):
             resource["location"] = each.name
+        elif isinstance(each, exp.TemporaryProperty):
+            resource["expirationTime"] = millis(resolver.call.world.now() + timedelta(hours=24))
         elif isinstance(each, exp.ClusterProperty):
             resource["clustering"] = {"fields": columns}
         elif isinstance(each, exp.PartitionedByProperty) and "RANGE_BUCKET" not in each.sql(
             "bigquery"
         ):
             named = {} if columns[0].upper().startswith("_PARTITION") else {"field": columns[0]}
-            resource["timePartitioning"] = {"type": "DAY", **named}
+            unit = each.this.text("unit").upper() or "DAY"
+            resource["timePartitioning"] = {"type": unit, **named}
         elif type(each) is exp.Property and each.name.lower() in _OPTIONS:
             key, convert = _OPTIONS[each.name.lower()]
             value = resolver.print(exp.paren(each.args["value"]))

@@ -1,5 +1,6 @@
 """Parsing GoogleSQL, and the rewrites that sqlglot's DuckDB output needs to behave like it."""
 
+import itertools
 import json
 from collections.abc import Mapping
 from datetime import datetime
@@ -30,6 +31,14 @@ def parse(sql: str) -> list[exp.Expr]:
     except SqlglotError as error:
         raise invalid_query(f"Syntax error: {str(error).splitlines()[0]}") from error
     return [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
+
+
+def spans(sql: str) -> list[tuple[int, int]]:
+    """Where each statement that `parse` gives starts and ends, without the comments around it."""
+    tokens = sqlglot.tokenize(sql, read="bigquery")
+    runs = itertools.groupby(tokens, lambda token: token.token_type is sqlglot.TokenType.SEMICOLON)
+    statements = [list(run) for is_separator, run in runs if not is_separator]
+    return [(each[0].start, each[-1].end + 1) for each in statements]
 
 
 def raw(sql: str) -> exp.Expr:

@@ -81,7 +81,10 @@ class JobHistory:
             "cache_hit": query.get("cacheHit"),
             "total_bytes_processed": query.get("totalBytesProcessed"),
             "total_bytes_billed": query.get("totalBytesBilled"),
-            "total_slot_ms": int(statistics["endTime"]) - int(statistics["startTime"]),
+            "total_slot_ms": statistics["totalSlotMs"],
+            "parent_job_id": statistics.get("parentJobId"),
+            "reservation_id": statistics.get("reservation_id"),
+            "edition": statistics.get("edition"),
             "destination_table": _table(config.get("destinationTable")),
             "referenced_tables": list(map(_table, query.get("referencedTables", ()))),
             "labels": [

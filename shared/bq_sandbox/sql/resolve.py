@@ -10,6 +10,7 @@ from bq_sandbox.catalog import Json, Ref, Table
 from bq_sandbox.errors import invalid_query, unimplemented
 from bq_sandbox.schemas import Field, literal, normalized, quoted
 from bq_sandbox.sql import dialect, information_schema, sources
+from bq_sandbox.sql.scripts import Script, bind
 from bq_sandbox.sql.sources import Source
 from bq_sandbox.world import Call
 
@@ -21,14 +22,21 @@ _MAX_VIEW_DEPTH = 16
 
 
 class Resolver:
-    """Turns the statements of one query into DuckDB's SQL, and remembers what they read."""
+    """Turns a statement into DuckDB's SQL, and remembers what it reads."""
 
     def __init__(
-        self, call: Call, project: str, location: str | None, query: Json, labels: Json | None
+        self,
+        call: Call,
+        project: str,
+        location: str | None,
+        query: Json,
+        labels: Json | None,
+        script: Script | None = None,
     ) -> None:
         self.call = call
         self.project = project
         self.location = location
+        self.script = script
         self.referenced: dict[Ref, None] = {}
         self.scanned: dict[Ref, Table] = {}
         self._views: set[Ref] = set()
@@ -52,6 +60,8 @@ class Resolver:
 
     def ref(self, node: exp.Table, view: Table | None = None) -> Ref:
         name = _written(node)
+        if self.script and not view and (temporary := self.script.temporary(name)):
+            return temporary
         default = None if view else self._query.get("defaultDataset")
         if default and ("." not in name or name.upper().startswith("INFORMATION_SCHEMA.")):
             name = f"{default.get('projectId', self.project)}.{default['datasetId']}.{name}"
@@ -68,7 +78,10 @@ class Resolver:
         """A statement to run, for DuckDB. The `target` of DML has been through `bind_target`."""
         if isinstance(tree, exp.Query):
             dialect.name_columns(tree)
+        mentions = self.script.mentions(tree) if self.script else []
         self._resolve(tree, (), target)
+        if mentions:
+            bind(mentions, [field for fields, _ in self._schemas.values() for field in fields])
         if len(self.referenced) + len(self._views) > _MAX_RESOURCES:
             raise invalid_query(f"Too many tables and views for query: Max: {_MAX_RESOURCES}")
         self._check_partition_filters(tree)
@@ -89,7 +102,7 @@ class Resolver:
     def bind_target(self, statement: exp.Expr, node: exp.Table, table: Table) -> None:
         """Make `node` the relation that DML changes."""
         pseudo = sources.pseudo_columns(table)
-        alias = node.alias or table.ref.table
+        alias = node.alias or self._own_name(node, table.ref)
         self._schemas[_written(node)] = table.fields, pseudo
         if not isinstance(statement, exp.Insert):
             self.referenced[table.ref], self.scanned[table.ref] = None, table
@@ -101,6 +114,9 @@ class Resolver:
         node.set("this", exp.to_identifier(self.call.world.catalog.relation(table)))
         node.set("db", None)
         node.set("catalog", None)
+
+    def _own_name(self, node: exp.Table, ref: Ref) -> str:
+        return node.name if self.script and ref.parent == self.script.dataset else ref.table
 
     def _check_partition_filters(self, tree: exp.Expr) -> None:
         """Lenient: some filter of the statement must name the column, or an alias of it."""
@@ -140,7 +156,7 @@ class Resolver:
 
     def _replace(self, node: exp.Table, views: tuple[Table, ...]) -> None:
         ref = self.ref(node, views[-1] if views else None)
-        alias = node.alias or ref.table
+        alias = node.alias or self._own_name(node, ref)
         if ref.table.upper().startswith("INFORMATION_SCHEMA.") or ref.table == "__TABLES__":
             source, self.location = information_schema.source(
                 self.call, ref, self.location, self._scratch

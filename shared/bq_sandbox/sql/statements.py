@@ -1,4 +1,4 @@
-"""Running a query job: each of its statements, and the statistics that it reports."""
+"""Running one statement, and the statistics that its job reports."""
 
 import re
 import uuid
@@ -10,8 +10,9 @@ from bq_sandbox.bigquery.writes import layout_of, write
 from bq_sandbox.catalog import Json, Ref, Table
 from bq_sandbox.errors import ApiError, invalid_query, unimplemented
 from bq_sandbox.schemas import quoted
-from bq_sandbox.sql import ddl, dialect
+from bq_sandbox.sql import dcl, ddl, dialect
 from bq_sandbox.sql.resolve import Resolver
+from bq_sandbox.sql.scripts import ASSIGNMENTS, Script
 from bq_sandbox.sql.sources import need_every_row
 from bq_sandbox.values import row_writer
 from bq_sandbox.world import Call
@@ -25,9 +26,7 @@ _DML = {
 }
 
 
-def run(call: Call, configuration: Json, job: Json) -> tuple[Json, list[Json]]:
-    """The job's statistics and result rows. It gets the location of the tables that it names."""
-    query = configuration["query"]
+def parse(query: Json) -> list[exp.Expr]:
     if query.get("useLegacySql", True):
         raise unimplemented("legacy SQL, which is the default")
     # sqlglot knows CLONE, but not the word SNAPSHOT before it.
@@ -35,16 +34,23 @@ def run(call: Call, configuration: Json, job: Json) -> tuple[Json, list[Json]]:
     trees = dialect.parse(sql)
     if not trees:
         raise invalid_query("Syntax error: Unexpected end of script")
+    known = (exp.Query, exp.TruncateTable, *_DML, *ddl.STATEMENTS, *dcl.STATEMENTS, *ASSIGNMENTS)
     for tree in trees:
-        if not isinstance(tree, (exp.Query, exp.TruncateTable, *_DML, *ddl.STATEMENTS)):
+        if not isinstance(tree, known):
             raise unimplemented(f"the statement `{tree.sql('bigquery')[:60]}`")
         tree.meta["snapshot"] = snapshots and tree is trees[0]
-    labels = configuration.get("labels")
+    return trees
+
+
+def run(
+    call: Call, configuration: Json, job: Json, tree: exp.Expr, script: Script | None = None
+) -> tuple[Json, list[Json]]:
+    """The job's statistics and result rows. It gets the location of the tables that it names."""
+    query, labels = configuration["query"], configuration.get("labels")
     properties = {each["key"]: each["value"] for each in query.get("connectionProperties", ())}
     project = properties.get("dataset_project_id") or job["projectId"]
-    with Resolver(call, project, job.get("location"), query, labels) as resolver:
-        for tree in trees:
-            statistics, rows = _statement(resolver, tree, configuration)
+    with Resolver(call, project, job.get("location"), query, labels, script) as resolver:
+        statistics, rows = _statement(resolver, tree, configuration)
     job["location"] = resolver.location or "US"
     processed, billed = _bytes(resolver)
     statistics |= {"cacheHit": False, "referencedTables": [ref.json for ref in resolver.referenced]}
@@ -53,13 +59,18 @@ def run(call: Call, configuration: Json, job: Json) -> tuple[Json, list[Json]]:
         overall = {"rowLevelSecurityStatistics": {"rowLevelSecurityApplied": True}}
     else:
         statistics |= {"totalBytesProcessed": str(processed), "totalBytesBilled": str(billed)}
-    if len(trees) > 1:
-        statistics["statementType"] = "SCRIPT"
     return {"query": statistics, **overall}, rows
 
 
 def _statement(resolver: Resolver, tree: exp.Expr, configuration: Json) -> tuple[Json, list[Json]]:
     query, dry_run = configuration["query"], bool(configuration.get("dryRun"))
+    if dry_run and isinstance(tree, (*dcl.STATEMENTS, *ASSIGNMENTS)):
+        raise unimplemented("a dry run of GRANT, REVOKE, DECLARE or SET")
+    if resolver.script and isinstance(tree, ASSIGNMENTS):
+        resolver.script.assign(tree, resolver.transpile)
+        return {"statementType": "SELECT"}, []
+    if isinstance(tree, dcl.STATEMENTS):
+        return dcl.run(resolver, tree, query["query"]), []
     if isinstance(tree, ddl.STATEMENTS):
         if dry_run:
             return _try_ddl(resolver, tree), []
