@@ -1,10 +1,13 @@
 """The figures of a plan: its rows, the identifiers that match nothing, and its cost."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
+from google.cloud import bigquery
+
+from bq_steward.purge._obstacles import find_obstacles
 from bq_steward.purge.counting import Tally, count, matched_positions
 from bq_steward.purge.id_table import store_ids
 from bq_steward.purge.matching import rows_of
@@ -13,7 +16,7 @@ from bq_steward.purge.scope import name_problems
 from bq_steward.purge.selection import Selection
 from bq_steward.purge.statements import check_statement
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import StewardError
+from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.templates import Sql
@@ -33,6 +36,8 @@ class Measures:
     shards: tuple[PlannedShard, ...]
     total_rows: int
     estimated_bytes: int
+    #: The tables that cannot be erased, and why. The figures leave them out.
+    skipped: Mapping[TableName, str] = field(default_factory=dict)
 
 
 def measure(
@@ -40,24 +45,34 @@ def measure(
     selection: Selection,
     schemas: Mapping[TableName, Schema],
     lists: Sequence[Mapping[str, int]],
+    *,
+    skip: bool = False,
 ) -> Measures:
-    """Store the identifiers, and count."""
+    """Store the identifiers, and count. Unless `skip`, a table that cannot be erased stops it."""
     ids_created = store_ids(cloud, selection.id_table, lists) if selection.id_table else None
     tally = count(cloud, selection, schemas, capped=True)
     if tally.problems:
         raise StewardError(f"Not every row could be counted.\n{name_problems(tally.problems)}")
-    shards = tuple(
-        PlannedShard(table=table, rows=found.matching, total_rows=found.total)
-        for table, found in sorted(tally.counts.items())
-        if found.matching
-    )
-    matching = {shard.table: schemas[shard.table] for shard in shards}
+    matching = {name: schemas[name] for name in sorted(schemas) if tally.counts[name].matching}
+    read = each(cloud, "Reading the tables", lambda name: find_table(cloud, name), list(matching))
+    tables = {name: table for name, table in zip(matching, read, strict=True) if table}
+    skipped = find_obstacles(cloud, selection, schemas, tables, tally.counts)
+    counts = {name: found for name, found in sorted(tally.counts.items()) if name not in skipped}
+    if skipped and not (skip and counts):
+        advice = "\nAdd --skip-incompatible to leave those as they are." if counts else ""
+        raise InputError(f"Not every table can be erased.\n{name_problems(skipped)}{advice}")
+    erasable = {name: table for name, table in tables.items() if name not in skipped}
     return Measures(
         ids_created=ids_created,
         id_lists=_id_lists(cloud, selection, matching, lists),
-        shards=shards,
-        total_rows=sum(found.total for found in tally.counts.values()),
-        estimated_bytes=_estimated_bytes(cloud, selection, matching, tally),
+        shards=tuple(
+            PlannedShard(table=table, rows=found.matching, total_rows=found.total)
+            for table, found in counts.items()
+            if found.matching
+        ),
+        total_rows=sum(found.total for found in counts.values()),
+        estimated_bytes=_estimated_bytes(cloud, selection, schemas, erasable, tally),
+        skipped=skipped,
     )
 
 
@@ -83,19 +98,22 @@ def _id_lists(
 
 
 def _estimated_bytes(
-    cloud: Cloud, selection: Selection, matching: Mapping[TableName, Schema], tally: Tally
+    cloud: Cloud,
+    selection: Selection,
+    schemas: Mapping[TableName, Schema],
+    tables: Mapping[TableName, bigquery.Table],
+    tally: Tally,
 ) -> int:
     """The deletes, and recounts that together cost at most twice what the plan's count did."""
 
     def size_of(name: TableName) -> int:
-        if matching[name].partitioned_by:
-            partitions = rows_of(selection, name, matching[name]).partitions
+        if schemas[name].partitioned_by:
+            partitions = rows_of(selection, name, schemas[name]).partitions
             sql = Sql(f"SELECT * FROM {name.sql} WHERE {partitions}")
             return int(check_statement(cloud, sql, step="purge-check").total_bytes_processed or 0)
-        table = find_table(cloud, name)
-        return int((table and table.num_bytes) or 0)
+        return int(tables[name].num_bytes or 0)
 
-    sizes = each(cloud, "Estimating the cost", size_of, list(matching))
+    sizes = each(cloud, "Estimating the cost", size_of, list(tables))
     # Row-level security hides a job's bytes, and a reservation may leave `billed` at zero.
     counted = sum(job.total_bytes_billed or job.total_bytes_processed or 0 for job in tally.jobs)
     return sum(_TIMES_BILLED * max(size, _LEAST_BILLED) for size in sizes) + 2 * counted

@@ -22,6 +22,8 @@ from bq_steward.runtime.templates import Sql, identifier, render
 from bq_steward.runtime.wording import counted
 from bq_steward.warehouse.columns import Schema
 
+_MAX_STATEMENT_BYTES = 2**20
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -57,6 +59,14 @@ def reinsert(
             f"says that its round deleted {saved.rows_deleted:,}."
         )
     return _insert_alone(cloud, turn, render(__package__, "restore", **parts)), counts["claimed"]
+
+
+def why_unrestorable(turn: Round, schema: Schema) -> str | None:
+    """What would keep the round's rows from being put back, even if the table stays as it is."""
+    sql = render(__package__, "restore", **_parts(Saved(turn, 0, schema), schema, (), ()))
+    if len(sql.encode()) <= _MAX_STATEMENT_BYTES:
+        return None
+    return "Its columns' names pass the 1 MB of a statement. Its snapshot will hold the rows."
 
 
 def _parts(

@@ -15,6 +15,9 @@ MASKED = (
     "column's policy tag."
 )
 
+#: How many partitions one job may change.
+MAX_PARTITIONS = 4000
+
 _WAITS = {
     "would affect rows in the streaming buffer": "Matching rows may be in the streaming buffer.",
     "due to concurrent update": "Another statement was changing the table.",
@@ -34,6 +37,11 @@ def must_wait(error: BaseException) -> bool:
     return isinstance(error, MustWait) or reason_of(error) == "quotaExceeded"
 
 
+def wait_cause(said: str) -> str | None:
+    """Why to wait, if BigQuery's message is of a state that passes."""
+    return next((cause for phrase, cause in _WAITS.items() if phrase in said.lower()), None)
+
+
 def run_on_rows(
     cloud: Cloud, sql: Sql, *, step: str, job_id: str | None = None, capped: bool = False
 ) -> bigquery.QueryJob:
@@ -49,15 +57,17 @@ def run_on_rows(
         return run_job(cloud, start, job_id)
     except GoogleAPICallError as error:
         if reason_of(error) == "bytesBilledLimitExceeded":
-            advice = "Raise `max_bytes_billed` in the configuration, or narrow the dates."
-            raise StewardError(f"{describe(error)} {advice}") from error
+            raise StewardError(describe(error)) from error
         if error.code != 400 or is_passing(error) or must_wait(error):
             raise
         said, reason = describe(error).lower(), reason_of(error)
     # Outside the handler, so that no traceback has the original as its context.
-    for phrase, cause in _WAITS.items():
-        if phrase in said:
-            raise MustWait(cause)
+    if cause := wait_cause(said):
+        raise MustWait(cause)
+    if "too many partitions" in said:
+        raise StewardError(
+            f"The rows lie in more than the {MAX_PARTITIONS:,} partitions that a job may change."
+        )
     if reason == "resourcesExceeded":
         raise TooComplex(f"BigQuery lacked the resources for the job {step}.")
     check_statement(cloud, sql, step=step)
