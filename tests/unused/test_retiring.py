@@ -156,7 +156,7 @@ def test_a_restored_view_says_where_it_was_authorized(past, steward, sandbox):
     past.settle()
     steward.run("unused", "retire", "acme.d.v", "--yes")
     outcome = steward.run("unused", "restore", "acme.d.v", "--yes")
-    assert "authorize it again on acme.crm" in outcome.stderr
+    assert "authorized again on acme.crm" in outcome.stderr
 
 
 @pytest.mark.parametrize("made_again", [False, True])

@@ -1,38 +1,35 @@
 """Bringing a retired table back, with its metadata and grants."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import count
+from itertools import compress
 from typing import Any
 
 from google.api_core.exceptions import NotFound
 from google.api_core.iam import Policy
 from google.cloud import bigquery
 
+from bq_steward.runtime import parallel
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import InputError, suggestion
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import some
+from bq_steward.unused._authorizing import authorize_again
+from bq_steward.unused._claims import CLAIM_LABEL, TAKEN, is_ours, recreate
 from bq_steward.unused.batches import Failed, for_each
 from bq_steward.unused.keeping import today
 from bq_steward.unused.retirements import RETIREMENTS, Retirement
 from bq_steward.unused.state import KEEPS, KeepMark
 from bq_steward.warehouse.catalog import find_table, list_tables
 from bq_steward.warehouse.shards import family_of
-from bq_steward.warehouse.snapshots import restore_snapshot
 
 #: What a snapshot does not, or may not, carry back.
 _METADATA = (
     *("description", "friendlyName", "labels", "schema", "timePartitioning"),
     *("requirePartitionFilter", "tableConstraints", "resourceTags", "maxStaleness"),
-)
-_DEFINITION = (
-    *("tableReference", "view", "materializedView", "externalDataConfiguration"),
-    *("rangePartitioning", "clustering", "encryptionConfiguration", "defaultCollation"),
 )
 
 
@@ -61,18 +58,21 @@ def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
         existing = {table.name for table in list_tables(cloud, name.parent)}
     except NotFound:
         raise InputError(f"The dataset {name.parent} is gone. Create it again first.") from None
-    # A table that a restore which died had already created is ours to finish.
-    due = [
-        each
-        for each in found
-        if each.state == "restoring" or (each.state == "retired" and each.table not in existing)
-    ]
+    begun = [each for each in found if each.state == "restoring" and each.table in existing]
+
+    def is_half_restored(record: Retirement) -> bool:
+        table = find_table(cloud, record.table)
+        return table is not None and is_ours(cloud, record, table)
+
+    ours = compress(begun, parallel.each(cloud, "Looking at tables", is_half_restored, begun))
+    taken = existing.difference(each.table for each in ours)
+    due = [each for each in found if each.state != "restored" and each.table not in taken]
     if not due:
-        cause = "exists, and is never overwritten. Rename or drop it first"
+        cause = TAKEN
         if all(each.state == "restored" for each in found):
             cause = "has already been restored"
         raise InputError(f"{name} {cause}.")
-    alive = [each for each in due if each.snapshot is None or each.expires > cloud.now()]
+    alive = [e for e in due if not e.snapshot or e.table in existing or e.expires > cloud.now()]
     if not alive:
         raise InputError(f"The snapshot of {name} expired on {due[-1].expires:%Y-%m-%d}.")
     left = sorted({e.table for e in found if e.state != "restored"} - {e.table for e in alive})
@@ -81,10 +81,20 @@ def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
 
 def restore(cloud: Cloud, plan: RestorePlan) -> RestoreOutcome:
     records = {each.table: each for each in plan.retirements}
-    RETIREMENTS.load(cloud, (r.model_copy(update={"state": "restoring"}) for r in records.values()))
-    done, failed = for_each(
-        cloud, "Restoring", list(records), lambda t: _restore(cloud, records[t])
+
+    def note(tables: Iterable[TableName], **changes: object) -> None:
+        records.update({t: records[t].model_copy(update=changes) for t in tables})
+
+    note([t for t in records if records[t].state == "retired"], state="restoring", labelled=True)
+    RETIREMENTS.load(cloud, records.values())
+    made, failed = for_each(cloud, "Creating", list(records), lambda t: recreate(cloud, records[t]))
+    for table, created in made.items():
+        note([table], labelled=True, recreated_at=created)
+    RETIREMENTS.load(cloud, (records[table] for table in made))
+    done, unfinished = for_each(
+        cloud, "Restoring", list(made), lambda t: _finish(cloud, records[t])
     )
+    failed += unfinished
     if done:
         _protect(cloud, family_of(next(iter(done))))
     RETIREMENTS.load(cloud, (records[t].model_copy(update={"state": "restored"}) for t in done))
@@ -100,12 +110,12 @@ def _warnings(retirements: Sequence[Retirement], left: Sequence[TableName]) -> I
             "rows may be back. See `bq-steward purge list`, and plan those purges again."
         )
     if datasets := sorted({name for each in retirements for name in each.authorized_on}):
-        yield f"To BigQuery this is a new view: authorize it again on {some(datasets, 10)}."
+        yield f"As a new view, it will be authorized again on {some(datasets, 10)}."
     if left:
         yield f"Left out, since they exist or their snapshots expired: {some(left, 5)}."
 
 
-def _restore(cloud: Cloud, record: Retirement) -> None:
+def _finish(cloud: Cloud, record: Retirement) -> None:
     resource = record.resource
     metadata: dict[str, Any] = {key: resource[key] for key in _METADATA if key in resource}
     # Null lifts an expiry that came from the snapshot or the dataset; one that has passed goes too.
@@ -113,12 +123,10 @@ def _restore(cloud: Cloud, record: Retirement) -> None:
     metadata["expirationTime"] = (
         expiry if int(expiry or 0) > cloud.now().timestamp() * 1000 else None
     )
-    if record.snapshot:
-        _copy_back(cloud, record.snapshot, record.table)
-    else:
-        _define(cloud, record)
-        if "materializedView" in resource:
-            metadata.pop("schema", None)
+    if not record.snapshot:
+        metadata["labels"] = {CLAIM_LABEL: None, **resource.get("labels", {})}
+    if "materializedView" in resource:
+        metadata.pop("schema", None)
     table = bigquery.Table.from_api_repr({"tableReference": record.table.reference, **metadata})
     cloud.bigquery.update_table(table, list(metadata), **cloud.limits)
     if record.bindings:
@@ -127,26 +135,8 @@ def _restore(cloud: Cloud, record: Retirement) -> None:
         bindings = [*granted, *(each for each in record.bindings if each not in granted)]
         policy = Policy.from_api_repr({**current, "bindings": bindings})
         cloud.bigquery.set_iam_policy(table, policy, **cloud.limits)
-
-
-def _copy_back(cloud: Cloud, snapshot: TableName, name: TableName) -> None:
-    """A finished job stands only for the table that it made. If that is gone, a new one runs."""
-    digest = hashlib.sha256(str(snapshot).encode()).hexdigest()[:32]
-    for again in count():
-        job_id = f"bq_steward_unused_restore_{digest}" + (f"_again{again}" if again else "")
-        job = restore_snapshot(cloud, snapshot, name, step="unused-restore", job_id=job_id)
-        table = find_table(cloud, name)
-        if table and table.created <= job.ended:
-            return
-
-
-def _define(cloud: Cloud, record: Retirement) -> None:
-    keys = [*_DEFINITION, "timePartitioning"]
-    if "externalDataConfiguration" in record.resource:  # a view's schema comes from its query
-        keys.append("schema")
-    definition = {key: record.resource[key] for key in keys if key in record.resource}
-    table = bigquery.Table.from_api_repr(definition)
-    cloud.bigquery.create_table(table, exists_ok=True, **cloud.limits)
+    for source in record.authorized_on:
+        authorize_again(cloud, record.table, source)
 
 
 def _release(cloud: Cloud, records: Sequence[Retirement]) -> None:

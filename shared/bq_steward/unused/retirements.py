@@ -22,6 +22,10 @@ class Retirement(Event):
     bindings: list[dict[str, Any]]
     #: The datasets that had authorized this view.
     authorized_on: list[DatasetName]
+    #: While restoring: whether a view is created with a label that tells it from anybody else's,
+    #: and once the table is known to be ours, when it was created.
+    labelled: bool = False
+    recreated_at: datetime | None = None
 
 
 RETIREMENTS = StateTable(

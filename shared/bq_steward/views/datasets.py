@@ -1,53 +1,5 @@
-"""Datasets and their access lists, as the REST API has them.
+"""Datasets and their access lists, which `unused restore` edits too."""
 
-The client cannot ask for version 3 of an access list, without which conditional entries come back
-mangled. So these calls go through its connection, and entries stay the JSON that was received.
-"""
+from bq_steward.warehouse._datasets import Dataset, Entry, get_dataset, set_access
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any
-
-from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.names import DatasetName
-
-Entry = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Dataset:
-    name: DatasetName
-    location: str
-    created: datetime
-    modified: datetime
-    etag: str
-    #: None if the caller may not see it.
-    access: Sequence[Entry] | None
-
-
-def get_dataset(cloud: Cloud, name: DatasetName) -> Dataset:
-    reply = cloud.bigquery._call_api(
-        method="GET", path=_path(name), query_params={"accessPolicyVersion": 3}, **cloud.limits
-    )
-    created, modified = (
-        datetime.fromtimestamp(int(reply[key]) / 1000, UTC)
-        for key in ("creationTime", "lastModifiedTime")
-    )
-    return Dataset(name, reply["location"], created, modified, reply["etag"], reply.get("access"))
-
-
-def set_access(cloud: Cloud, read: Dataset, access: Sequence[Entry]) -> None:
-    """Replace the list. Raises PreconditionFailed if the dataset has changed since `read`."""
-    cloud.bigquery._call_api(
-        method="PATCH",
-        path=_path(read.name),
-        query_params={"accessPolicyVersion": 3, "updateMode": "UPDATE_ACL"},
-        data={"access": list(access)},
-        headers={"If-Match": read.etag},
-        **cloud.limits,
-    )
-
-
-def _path(name: DatasetName) -> str:
-    return f"/projects/{name.project}/datasets/{name.dataset}"
+__all__ = ["Dataset", "Entry", "get_dataset", "set_access"]
