@@ -50,7 +50,8 @@ def is_ours(cloud: Cloud, record: Retirement, table: bigquery.Table) -> bool:
     if _source(table) != _source(retired):
         return False
     if record.labelled:
-        return table.created == record.recreated_at or table.labels.get(CLAIM_LABEL) == _id(record)
+        has_label = table.labels.get(CLAIM_LABEL) == _id(record)
+        return bool(has_label or table.created == record.recreated_at)
     # An earlier release began this restore, and left nothing but the likeness to go by.
     return table.description in (None, retired.description)
 
