@@ -77,7 +77,7 @@ def observe(cloud: Cloud, search: Search | None = None) -> Observation:
     """Gather the evidence, and search lineage unless a finished `search` is handed in."""
     config, now = cloud.config, cloud.now()
     settings = required(config.unused, "unused")
-    history = _history(cloud)
+    history = scan_history(cloud)
     inventory = take_inventory(cloud)
     subjects = inventory.subjects
     roots = find_roots(config, inventory)
@@ -181,7 +181,7 @@ def start_search(
     return Search(deque(entity for start in starts for entity in entities_to_search(*start)))
 
 
-def _history(cloud: Cloud) -> History:
+def scan_history(cloud: Cloud) -> History:
     named = cloud.config.audit_log
     history = open_history(cloud, find_audit_log(cloud, named) if named else None)
     if history.refused and not (history.log or set(history.projects) - {cloud.config.project}):

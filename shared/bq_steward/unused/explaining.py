@@ -1,17 +1,24 @@
 """Why one table has its verdict."""
 
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+
+from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
 from bq_steward.unused.evidence import observe
 from bq_steward.unused.findings import Finding, Verdict
+from bq_steward.unused.retirements import RETIREMENTS
 from bq_steward.unused.scanning import findings_for
 from bq_steward.unused.verdicts import Judgement, judge
+from bq_steward.warehouse.catalog import list_tables
 from bq_steward.warehouse.edges import Origin
 from bq_steward.warehouse.nodes import Node, is_temporary
+from bq_steward.warehouse.shards import family_of
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Explanation:
 
 
 def explain(cloud: Cloud, table: TableName) -> Explanation:
+    if retirement := _retirement(cloud, table):
+        raise InputError(retirement)
     observed = observe(cloud)
     subject = observed.inventory.find(table)
     if subject.managed:
@@ -47,6 +56,28 @@ def explain(cloud: Cloud, table: TableName) -> Explanation:
     [finding] = findings_for(cloud, judgement, [subject.name])
     walk = _dead_branch if finding.is_candidate else _way_to_use
     return Explanation(finding, tuple(walk(judgement, subject.name)), observed.notes)
+
+
+def _retirement(cloud: Cloud, name: TableName) -> str | None:
+    """What became of a table or family that is gone because it was retired."""
+    try:
+        known = RETIREMENTS.read(cloud, scopes=[str(name.parent)])
+    except Forbidden:
+        return None
+    found = [e for e in known if name in (e.table, family_of(e.table)) and e.state != "restored"]
+    if not found:
+        return None
+    with suppress(NotFound):
+        if any(
+            name in (each.name, family_of(each.name)) for each in list_tables(cloud, name.parent)
+        ):
+            return None
+    last = max(found, key=lambda each: each.retired_at)
+    said = f"{name} was retired on {last.retired_at:%Y-%m-%d} by {last.by}."
+    if last.snapshot and last.expires <= cloud.now():
+        return f"{said} Since {last.expires:%Y-%m-%d} it can no longer be restored."
+    until = f", until {last.expires:%Y-%m-%d}" if last.snapshot else ""
+    return f"{said} To undo it{until}: bq-steward unused restore {shlex.quote(str(name))}"
 
 
 def _way_to_use(judgement: Judgement, table: Node) -> Iterator[Branch]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import networkx as nx
 
@@ -37,6 +38,8 @@ class Retiree:
 class RetirePlan:
     tables: tuple[Retiree, ...]
     already_retired: tuple[TableName, ...]
+    #: When the evidence was gathered. `retire` looks at what has happened since.
+    judged_at: datetime | None = None
 
 
 def plan_retirement(cloud: Cloud, names: Sequence[TableName]) -> RetirePlan:
@@ -64,7 +67,7 @@ def plan_retirement(cloud: Cloud, names: Sequence[TableName]) -> RetirePlan:
         )
         for table in sorted(members, key=lambda table: (turns[table], table))
     ]
-    return RetirePlan(tuple(retirees), tuple(done))
+    return RetirePlan(tuple(retirees), tuple(done), observed.evidence.now)
 
 
 def _resolve(

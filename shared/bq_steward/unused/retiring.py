@@ -14,6 +14,7 @@ from bq_steward.runtime.creation import create_dataset
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import current_user
+from bq_steward.unused._second_look import new_objections
 from bq_steward.unused.batches import Failed, for_each
 from bq_steward.unused.retire_plans import Retiree, RetirePlan
 from bq_steward.unused.retirements import RETIREMENTS, Retirement
@@ -38,11 +39,16 @@ class RetireOutcome:
 
 
 def refuse_doubtful(plan: RetirePlan) -> None:
-    refusals = [f"{r.finding.table}: {' '.join(r.objections)}" for r in plan.tables if r.objections]
+    objections = {r.finding.table: " ".join(r.objections) for r in plan.tables if r.objections}
+    _refuse(objections, "Nothing was retired. --force overrides this.")
+
+
+def _refuse(objections: Mapping[TableName, str], ending: str) -> None:
+    refusals = [f"{table}: {objection}" for table, objection in objections.items()]
     if len(refusals) > _REFUSALS_SHOWN:
         refusals[_REFUSALS_SHOWN:] = [f"… and {len(refusals) - _REFUSALS_SHOWN:,} more."]
     if refusals:
-        raise InputError("\n".join([*refusals, "Nothing was retired. --force overrides this."]))
+        raise InputError("\n".join([*refusals, ending]))
 
 
 def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutcome:
@@ -50,6 +56,8 @@ def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutc
         refuse_doubtful(plan)
     if not plan.tables:
         return RetireOutcome((), ())
+    ending = "Nothing was retired, since that is newer than the plan. Run the command again."
+    _refuse(new_objections(cloud, plan, force), ending)
     home = cloud.config.state_dataset(RETIREMENTS.job)
     try:
         cloud.bigquery.get_dataset(str(home), **cloud.limits)
@@ -76,13 +84,17 @@ def _retire_together(
     saved, unsaved = for_each(
         cloud, "Saving", list(owners), lambda table: _save(cloud, table, owners[table], by, force)
     )
-    # A family with one shard unsaved stays whole.
-    stay = {owners[each.table].finding.table for each in unsaved}
+    # No shard is dropped before all of its family are known to be saved as they are.
+    shards = [table for table in saved if len(owners[table].members) > 1]
+    _, changed = for_each(cloud, "Checking", shards, lambda t: _check_unchanged(cloud, saved[t]))
+    unsaved += changed
+    failing = {each.table for each in unsaved}
+    stay = {owners[table].finding.table for table in failing}
     going = [table for table in saved if owners[table].finding.table not in stay]
     unsaved += [
         Failed(table, "Left alone, since another shard of its family failed.")
         for table in saved
-        if owners[table].finding.table in stay
+        if owners[table].finding.table in stay and table not in failing
     ]
     RETIREMENTS.load(cloud, (saved[table] for table in going))
     dropped, undropped = for_each(cloud, "Dropping", going, lambda t: _drop(cloud, saved[t]))
@@ -129,11 +141,15 @@ def _authorizing(
             yield name
 
 
-def _drop(cloud: Cloud, saved: Retirement) -> Retired:
-    # tables.delete takes no ETag, so this look is the nearest that we can get to one.
+def _check_unchanged(cloud: Cloud, saved: Retirement) -> None:
     now = cloud.bigquery.get_table(str(saved.table), **cloud.limits).to_api_repr()
     if _version(now) != _version(saved.resource):
         raise StewardError("It changed while it was being saved, so it was not dropped.")
+
+
+def _drop(cloud: Cloud, saved: Retirement) -> Retired:
+    # tables.delete takes no ETag, so this look is the nearest that we can get to one.
+    _check_unchanged(cloud, saved)
     cloud.bigquery.delete_table(str(saved.table), not_found_ok=True, **cloud.limits)
     return Retired(saved.table, saved.snapshot, saved.expires)
 
