@@ -70,3 +70,15 @@ def test_with_no_targets_the_function_says_so_and_is_not_retried(steward, sandbo
     steward.configure(pricing=section(targets={}, job_projects=["acme"]))
     assert steward.push("pricing-router").status_code == 200
     assert "add pricing.targets" in sandbox.slack_text()
+
+
+def test_a_redelivery_attaches_to_the_queries_that_were_paid_for(steward, sandbox):
+    seed(steward, *three_marts())
+    sandbox.fault(path="/upload/", times=None)
+    with steward.impatient():
+        assert steward.push("pricing-router", message_id="1").status_code == 503
+    sandbox.clear_faults()
+    assert steward.push("pricing-router", message_id="1").json["outcome"] == "done"
+    jobs = "`acme-ops`.`region-us`.INFORMATION_SCHEMA.JOBS, UNNEST(labels) AS label"
+    steps = [each["value"] for each in sandbox.rows(f"SELECT label.value FROM {jobs}")]
+    assert (steps.count("pricing-history"), steps.count("pricing-protection")) == (3, 1)

@@ -253,3 +253,18 @@ def test_builders_are_found_with_no_pricing_section(steward, sandbox):
         Builder(BUILDER, tables=2, jobs=4, slot_hours=400),
         Builder(ANALYST, tables=1, jobs=1, slot_hours=100),
     ]
+
+
+def test_a_search_runs_on_standard_unless_it_used_an_index(steward):
+    text = {"query": "SELECT * FROM t WHERE SEARCH(t, 'x')"}
+    vector = {"query": "SELECT * FROM VECTOR_SEARCH(TABLE t, 'e', TABLE q)"}
+    seed(
+        steward,
+        row("plain", **text),
+        row("unindexed", **text, search_statistics={"index_usage_mode": "UNUSED"}),
+        row("exact", **vector, vector_search_statistics={"index_usage_mode": "UNUSED"}),
+        row("indexed", **text, search_statistics={"index_usage_mode": "PARTIALLY_USED"}),
+        row("nearest", **vector, vector_search_statistics={"index_usage_mode": "FULLY_USED"}),
+    )
+    out = {name for name, mart in marts_of(steward).items() if "standard" in mart.ruled_out}
+    assert out == {"indexed", "nearest"}

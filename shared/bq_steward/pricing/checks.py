@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from bq_steward.pricing._store import JOB, read_stored
 from bq_steward.pricing.builders import find_builders
 from bq_steward.pricing.eligibility import datasets_touched
 from bq_steward.pricing.history import history_projects, read_history
 from bq_steward.pricing.marts import find_marts
 from bq_steward.pricing.protection import read_protections
-from bq_steward.pricing.routes import JOB, read_routes
 from bq_steward.pricing.tariffs import offered_models, required_prices
 from bq_steward.runtime.checks import Check, account_to_grant, grant_command, probe
 from bq_steward.runtime.cloud import Cloud
@@ -41,7 +41,7 @@ def checks(cloud: Cloud) -> Iterator[Check]:
         "Stored routes",
         partial(_routes, cloud, pricing),
         "Run `bq-steward pricing refresh`, as an account that may read and write "
-        f"{cloud.config.state_dataset(JOB)}.",
+        f"{cloud.config.state_dataset(JOB)}. Delete any bad row there that this does not replace.",
         optional=True,
     )
 
@@ -94,7 +94,10 @@ def _protections(cloud: Cloud, pricing: PricingConfig) -> str:
 
 
 def _routes(cloud: Cloud, pricing: PricingConfig) -> str:
-    fresh = sum(route.is_fresh(pricing, cloud.now()) for route in read_routes(cloud).values())
+    stored = read_stored(cloud)
+    if stored.notes:
+        raise StewardError(" ".join(stored.notes))
+    fresh = sum(route.is_fresh(pricing, cloud.now()) for route in stored.routes.values())
     if not fresh:
         raise StewardError("No fresh route is stored, so every mart takes the default.")
     return f"Fresh for {counted(fresh, 'mart')}."

@@ -93,11 +93,16 @@ def _idle_pins(observed: Observed, rules: Rules) -> Iterator[MartRoute]:
     built = {mart.table for mart in observed.marts}
     for table, pin in rules.pins.items():
         if table not in built:
-            refusals = rules.refusals(Mart(table), observed.routes.get(table))
+            stored = observed.routes.get(table)
+            refusals = rules.refusals(Mart(table), stored)
             route, reason = pin, "Pinned in the configuration. It has no job in the window."
-            if pin in refusals:
-                route, reason = rules.pricing.default, f"{TITLES[pin]} is out: {refusals[pin]}."
-            yield MartRoute(table, route, reason, dict.fromkeys(MODELS), None, 0, {}, refusals)
+            if stored and pin in refusals:
+                cause = f"{TITLES[pin]} is out: {refusals[pin]}"
+                route, reason = stored.fallback(rules.pricing, cause)
+            ruled_out = stored.obstacles if stored else {}
+            yield MartRoute(
+                table, route, reason, dict.fromkeys(MODELS), None, 0, ruled_out, refusals
+            )
 
 
 def _notes(

@@ -94,7 +94,8 @@ def history_projects(pricing: PricingConfig) -> list[str]:
     return list(dict.fromkeys([*pricing.job_projects, *targets]))
 
 
-def read_history(cloud: Cloud, pricing: PricingConfig) -> History:
+def read_history(cloud: Cloud, pricing: PricingConfig, run_id: str | None = None) -> History:
+    """One query a project. With a `run_id`, a run that is repeated pays for none of them again."""
     projects = history_projects(pricing)
     if not projects:
         raise InputError("Name the projects where the marts run in pricing.job_projects.")
@@ -103,7 +104,7 @@ def read_history(cloud: Cloud, pricing: PricingConfig) -> History:
     unread = {}
     for project in projects:
         try:
-            jobs += _read_project(cloud, window, project, MAX_JOBS - len(jobs))
+            jobs += _read_project(cloud, window, project, MAX_JOBS - len(jobs), run_id)
         except (BadRequest, Forbidden, NotFound) as error:  # a missing project gives any of them
             if is_passing(error):
                 raise
@@ -116,22 +117,26 @@ def read_history(cloud: Cloud, pricing: PricingConfig) -> History:
     return History(window, jobs, unread)
 
 
-def _read_project(cloud: Cloud, window: Window, project: str, most: int) -> list[Job]:
+def _read_project(
+    cloud: Cloud, window: Window, project: str, most: int, run_id: str | None
+) -> list[Job]:
     pricing = required(cloud.config.pricing, "pricing")
     assigned = pricing.model_of(project)
     parameters: Parameters = {
         "since": window.start,
         "until": window.end,
-        "now": cloud.now(),
         "principals": [principal.lower() for principal in pricing.principals],
         "mart_label": pricing.mart_label,
         "on_slots": assigned not in (None, "on_demand"),
     }
-    sql = render(__package__, "jobs", region=region(project, cloud.config.location))
+    place = region(project, cloud.config.location)
+    sql = render(__package__, "jobs", region=place, limit=most + 1)
     # Daily jobs name the same tables again and again: each name is parsed and held once.
     table = cache(TableName.observed)
     jobs = []
-    rows = query(cloud, sql, parameters, step="pricing-history", page_size=_ROWS_PER_PAGE)
+    rows = query(
+        cloud, sql, parameters, step="pricing-history", page_size=_ROWS_PER_PAGE, key=run_id
+    )
     for count, row in enumerate(rows):
         if count >= most:
             raise StewardError(

@@ -56,7 +56,8 @@ class Rules:
         today = _last_model(mart.jobs)
         origin = stored.origin if stored else today
         refusals = self.refusals(mart, stored)
-        refusing = self.eligibility.obstacles(mart) | {m: str(r) for m, r in refusals.items()}
+        obstacles = self.eligibility.obstacles(mart)
+        refusing = obstacles | {m: str(r) for m, r in refusals.items()}
         if origin == "enterprise_plus":
             for model, target in pricing.targets.items():
                 if target.reservation and model != origin:
@@ -68,13 +69,18 @@ class Rules:
         # A pin overrules our doubts, but not BigQuery's refusal.
         pinned = [pin] if pin and pin not in refusals else []
         allowed = pinned or [model for model in offered if model not in ruled_out]
+        # Any mart account can record a refusal, so refusals alone never push a mart onto a model
+        # that its own jobs rule out.
+        haven = next(
+            (m for m in (pricing.default, *offered) if m not in obstacles), pricing.default
+        )
         return Options(
             mart=mart,
             costs=list_costs(mart.jobs, self.prices),
             today=today,
             origin=origin,
             anchor=stored.route if stored and stored.is_fresh(pricing, self.now) else today,
-            allowed=allowed or [last_resort(refusing, tariffs, pricing.default)],
+            allowed=allowed or [last_resort(refusing, tariffs, haven)],
             ruled_out=ruled_out,
             refusals=refusals,
             pinned=bool(pinned),

@@ -45,14 +45,18 @@ class Protections:
             index += 1
 
 
-def read_protections(cloud: Cloud, datasets: Iterable[DatasetName]) -> Protections:
+def read_protections(
+    cloud: Cloud, datasets: Iterable[DatasetName], run_id: str | None = None
+) -> Protections:
     by_project = defaultdict(list)
     for dataset in sorted(datasets):
         by_project[dataset.project].append(dataset)
     tables: dict[TableName, str] = {}
 
     def read_project(project: str) -> str | None:
-        return _read(cloud, region(project, cloud.config.location), by_project[project], tables)
+        return _read(
+            cloud, region(project, cloud.config.location), by_project[project], tables, run_id
+        )
 
     task = "Checking for policy tags"
     refused = each(cloud, task, read_project, list(by_project))
@@ -60,7 +64,9 @@ def read_protections(cloud: Cloud, datasets: Iterable[DatasetName]) -> Protectio
     rest = [
         d for own, cause in zip(by_project.values(), refused, strict=True) if cause for d in own
     ]
-    causes = each(cloud, task, lambda dataset: _read(cloud, dataset, [dataset], tables), rest)
+    causes = each(
+        cloud, task, lambda dataset: _read(cloud, dataset, [dataset], tables, run_id), rest
+    )
     return Protections(tables, {d: cause for d, cause in zip(rest, causes, strict=True) if cause})
 
 
@@ -69,12 +75,13 @@ def _read(
     scope: Sql | DatasetName,
     datasets: Sequence[DatasetName],
     tables: dict[TableName, str],
+    run_id: str | None,
 ) -> str | None:
     """Add the tables of one project's `datasets` to `tables`, or say why that cannot be done."""
     sql = render(__package__, "protection", scope=scope, guard=column_guard())
     parameters = {"datasets": [dataset.dataset for dataset in datasets]}
     try:
-        rows = list(query(cloud, sql, parameters, step="pricing-protection"))
+        rows = list(query(cloud, sql, parameters, step="pricing-protection", key=run_id))
     except (BadRequest, Forbidden, NotFound) as error:
         if is_passing(error):
             raise

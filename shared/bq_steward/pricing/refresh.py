@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime
 
+from bq_steward.pricing._store import MEMORY, REFUSALS, ROUTES, Route, Stored, read_stored
 from bq_steward.pricing.decision import Observed, decide
 from bq_steward.pricing.eligibility import datasets_touched
 from bq_steward.pricing.history import read_history
 from bq_steward.pricing.marts import find_marts
 from bq_steward.pricing.protection import Protections, read_protections
 from bq_steward.pricing.report import PricingReport
-from bq_steward.pricing.routes import ROUTES, Route, read_routes
 from bq_steward.pricing.tariffs import offered_models, required_prices
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
@@ -21,16 +22,14 @@ from bq_steward.runtime.names import TableName
 def report_pricing(cloud: Cloud) -> PricingReport:
     """The routes that a refresh would store. It needs no state and no target."""
     _check_prices(cloud)
-    notes = []
     try:
-        stored = read_routes(cloud)
+        stored = read_stored(cloud, recent=False)
     except EXPECTED as error:
         if is_passing(error):
             raise
-        stored = {}
-        notes.append(f"The stored routes and refusals were left out: {cause_of(error)}")
-    report = decide(_observe(cloud, stored), cloud.config)
-    return replace(report, notes=[*report.notes, *notes])
+        stored = Stored({}, [f"The stored routes and refusals were left out: {cause_of(error)}"])
+    report = decide(_observe(cloud, stored.routes), cloud.config)
+    return replace(report, notes=[*report.notes, *stored.notes])
 
 
 def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) -> PricingReport:
@@ -40,10 +39,12 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
             "`bq-steward pricing report` works without them."
         )
     _check_prices(cloud)
-    stored = read_routes(cloud)
+    read = read_stored(cloud, recent=False)
+    stored = read.routes
     if forget_refusals:
-        stored = {table: old.model_copy(update={"refusals": {}}) for table, old in stored.items()}
-    observed = _observe(cloud, stored)
+        forgotten = {"refusals": {}, "forgotten_at": cloud.now()}
+        stored = {table: old.model_copy(update=forgotten) for table, old in stored.items()}
+    observed = _observe(cloud, stored, run_id)
     # A job sent to a project that does not exist would fail, and get no second try.
     for cause in observed.history.unread.values():
         raise StewardError(f"{cause} No route was stored.")
@@ -61,10 +62,26 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
             decided_at=observed.now,
             origin=old.origin if old else mart.today or report.default,
             refusals=mart.refusals,
+            ruled_out=mart.ruled_out,
+            forgotten_at=old.forgotten_at if old else None,
         )
         routes.append(_with_change(new, old, report.default))
+    # A lookup reads the last month only, so an idle mart's row is written again while it holds
+    # something that keeps the mart off a model.
+    decided = {route.table for route in routes}
+    routes += (
+        _without_old_refusals(stored[table], observed.now)
+        for table, old in read.routes.items()
+        if table not in decided and (old.refusals or report.default in old.obstacles)
+    )
+    REFUSALS.create(cloud)
     ROUTES.load(cloud, routes)
-    return report
+    return replace(report, notes=[*report.notes, *read.notes])
+
+
+def _without_old_refusals(route: Route, now: datetime) -> Route:
+    refusals = {model: each for model, each in route.refusals.items() if now - each.at < MEMORY}
+    return route.model_copy(update={"refusals": refusals})
 
 
 def _check_prices(cloud: Cloud) -> None:
@@ -72,13 +89,15 @@ def _check_prices(cloud: Cloud) -> None:
     required_prices(cloud.config, offered_models(required(cloud.config.pricing, "pricing")))
 
 
-def _observe(cloud: Cloud, stored: Mapping[TableName, Route]) -> Observed:
+def _observe(
+    cloud: Cloud, stored: Mapping[TableName, Route], run_id: str | None = None
+) -> Observed:
     pricing = required(cloud.config.pricing, "pricing")
-    history = read_history(cloud, pricing)
+    history = read_history(cloud, pricing, run_id)
     marts, others = find_marts(history.jobs)
     protections = Protections({}, {})
     if "standard" in offered_models(pricing):
-        protections = read_protections(cloud, datasets_touched(marts))
+        protections = read_protections(cloud, datasets_touched(marts), run_id)
     cloud.progress("Replaying the bill", 0, None)
     return Observed(cloud.now(), history, marts, others, protections, stored)
 

@@ -44,7 +44,7 @@ class Router:
         self._book = RouteBook(cloud)
 
     def route(self, mart: Mart) -> Directions:
-        """Where the mart's jobs run: its route, or the default if there is none to trust."""
+        """Where the mart's jobs run: its route, or its fallback if there is none to trust."""
         if not isinstance(mart, str):
             mart = f"{mart.project}.{mart.dataset_id}.{mart.table_id}"
         elif mart.count(".") == 1 and ":" not in mart:
@@ -63,7 +63,7 @@ class Router:
         """Run the query to its end, and return the job or raise its error.
 
         `mart` defaults to the job's destination. A job that BigQuery refuses for its route is run
-        once more, on the default. Nothing else is ever resubmitted.
+        once more, on the mart's fallback. Nothing else is ever resubmitted.
         """
         job_config = job_config or bigquery.QueryJobConfig()
         mart = mart or job_config.destination
@@ -91,12 +91,14 @@ class Router:
             cause = self._refusal(error, configuration, directions)
             if cause is None:
                 raise
-            default = self._book.remember(directions, cause)
-            log.warning("%s: %s", default.table, default.reason)
+            fallback = self._book.remember(directions, cause)
+            log.warning("%s: %s", fallback.table, fallback.reason)
+            if fallback.route == directions.route:
+                raise
             if job and self._may_have_written(job):
                 error.add_note("Part of it may have taken effect, so it was not run again.")
                 raise
-        return _finished(start(default))
+        return _finished(start(fallback))
 
     def airflow_arguments(self, mart: Mart, configuration: Mapping[str, Any]) -> OperatorArguments:
         """`project_id` and `configuration` for BigQueryInsertJobOperator, which has no fallback."""

@@ -1,4 +1,4 @@
-"""The stored routes, and looking one up."""
+"""Looking a mart's route up."""
 
 import logging
 import threading
@@ -6,60 +6,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, ConfigDict
-
+from bq_steward.pricing._store import JOB as JOB
+from bq_steward.pricing._store import MEMORY as MEMORY
+from bq_steward.pricing._store import REFUSALS, RefusedJob, read_stored, takes_default
+from bq_steward.pricing._store import ROUTES as ROUTES
+from bq_steward.pricing._store import Refusal as Refusal
+from bq_steward.pricing._store import Route as Route
 from bq_steward.pricing.naming import mart_of
-from bq_steward.pricing.refusals import CAUSES, Cause
+from bq_steward.pricing.refusals import Cause
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import Model, PricingConfig, Target
 from bq_steward.runtime.errors import EXPECTED, describe
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.state import Event, StateTable
 
 log = logging.getLogger(__name__)
 
-JOB = "pricing"
-#: How long a refusal rules a model out, and a mart with no jobs is remembered.
-MEMORY = timedelta(days=30)
 _CACHED = timedelta(minutes=5)
 _CACHED_FAILURE = timedelta(minutes=1)
 _RETRY_SECONDS = 5
-
-
-class Refusal(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    cause: Cause
-    at: datetime
-
-    def __str__(self) -> str:
-        return f"BigQuery refused it on {self.at:%Y-%m-%d} {CAUSES[self.cause]}"
-
-
-class Route(Event):
-    """The pricing model of a mart, with its reason and its estimated list price per day."""
-
-    table: TableName
-    route: Model
-    reason: str
-    daily_cost: dict[Model, float | None]
-    currency: str
-    run_id: str
-    decided_at: datetime
-    #: Where the mart ran before it had a route.
-    origin: Model
-    refusals: dict[Model, Refusal] = {}  # noqa: RUF012
-    #: Its last change, and the run whose Slack post tells of it. A refusal waits for the next run.
-    changed_from: Model | None = None
-    changed_in: str | None = None
-    changed_at: datetime | None = None
-
-    def is_fresh(self, pricing: PricingConfig, now: datetime) -> bool:
-        return now - self.decided_at <= timedelta(days=pricing.stale_days)
-
-
-ROUTES = StateTable(JOB, "routes", Route, key=lambda route: route.table)
 
 
 @dataclass(frozen=True)
@@ -76,9 +41,10 @@ class Directions:
 
 def read_routes(cloud: Cloud) -> dict[TableName, Route]:
     """The last route of each mart, stale ones too."""
-    stale_days = required(cloud.config.pricing, "pricing").stale_days
-    since = cloud.now() - max(MEMORY, timedelta(days=stale_days))
-    return {route.table: route for route in ROUTES.read(cloud, since=since)}
+    stored = read_stored(cloud)
+    for note in stored.notes:
+        log.warning("%s", note)
+    return stored.routes
 
 
 def directions(cloud: Cloud, mart: TableName, stored: Route | None) -> Directions:
@@ -87,17 +53,27 @@ def directions(cloud: Cloud, mart: TableName, stored: Route | None) -> Direction
         return default_directions(pricing, mart, "No route is stored for it")
     if not stored.is_fresh(pricing, cloud.now()):
         cause = f"Its route of {stored.decided_at:%Y-%m-%d} is stale"
-        return default_directions(pricing, mart, cause)
+        return _fallback(pricing, mart, stored, cause)
     if stored.route not in pricing.targets:
-        return default_directions(pricing, mart, f"Its route, {stored.route}, has no target")
-    target = pricing.targets[stored.route]
-    return Directions(mart, stored.route, target.project, target.reservation, stored.reason)
+        return _fallback(pricing, mart, stored, f"Its route, {stored.route}, has no target")
+    return _to(pricing, mart, stored.route, stored.reason)
 
 
 def default_directions(pricing: PricingConfig, mart: TableName, cause: str) -> Directions:
-    target = pricing.targets.get(pricing.default, Target())
-    reason = f"{cause}, so it takes the default."
-    return Directions(mart, pricing.default, target.project, target.reservation, reason)
+    return _to(pricing, mart, pricing.default, takes_default(cause))
+
+
+def _fallback(
+    pricing: PricingConfig, mart: TableName, stored: Route | None, cause: str
+) -> Directions:
+    if stored is None:
+        return default_directions(pricing, mart, cause)
+    return _to(pricing, mart, *stored.fallback(pricing, cause))
+
+
+def _to(pricing: PricingConfig, mart: TableName, model: Model, reason: str) -> Directions:
+    target = pricing.targets.get(model, Target())
+    return Directions(mart, model, target.project, target.reservation, reason)
 
 
 class RouteBook:
@@ -111,40 +87,44 @@ class RouteBook:
         self._failure: str | None = None
         self._good_until: datetime | None = None
         #: Kept here as well, for a caller who may not write to the store.
-        self._refused: dict[tuple[TableName, Model], Refusal] = {}
+        self._refused: dict[TableName, dict[Model, Refusal]] = {}
 
     def directions(self, table: TableName) -> Directions:
         mart = mart_of(table)
         with self._lock:
-            if self._good_until is None or self._cloud.now() >= self._good_until:
+            if self._good_until is None or self._cloud.rough_now() >= self._good_until:
                 self._read()
-            stored, failure = self._routes.get(mart), self._failure
+            stored, failure = self._route(mart), self._failure
         if failure:
-            return default_directions(self._pricing, mart, failure)
-        refusal = stored and self._refused.get((mart, stored.route))
-        if refusal and self._cloud.now() - refusal.at < MEMORY:
-            return default_directions(self._pricing, mart, str(refusal))
+            return _fallback(self._pricing, mart, stored, failure)
         return directions(self._cloud, mart, stored)
 
     def remember(self, refused: Directions, cause: Cause) -> Directions:
-        """Send the mart to the default from now on, and return the way there."""
-        refusal = Refusal(cause=cause, at=self._cloud.now())
-        self._refused[refused.table, refused.route] = refusal
-        why = f"Its route was {refused.route}, where {refusal}"
-        default = default_directions(self._pricing, refused.table, why)
-        if stored := self._routes.get(refused.table):
-            changes = {
-                "route": default.route,
-                "reason": default.reason,
-                "refusals": stored.refusals | {refused.route: refusal},
-                "changed_from": refused.route,
-                "changed_in": None,
-            }
-            try:
-                ROUTES.stream(self._cloud, [stored.model_copy(update=changes)])
-            except EXPECTED as error:
-                log.warning("Only this process remembers the refusal: %s", describe(error))
-        return default
+        """Keep the mart off the model from now on, and return the way to its fallback.
+
+        With every other model ruled out, that may be where it was refused.
+        """
+        mart, model, refusal = (
+            refused.table,
+            refused.route,
+            Refusal(cause=cause, at=self._cloud.rough_now()),
+        )
+        with self._lock:
+            self._refused.setdefault(mart, {})[model] = refusal
+            stored = self._route(mart)
+        try:
+            job = RefusedJob(table=mart, model=model, cause=cause, at=refusal.at)
+            REFUSALS.stream(self._cloud, [job])
+        except EXPECTED as error:
+            log.warning("Only this process remembers the refusal: %s", describe(error))
+        return _fallback(self._pricing, mart, stored, f"Its route was {model}, where {refusal}")
+
+    def _route(self, mart: TableName) -> Route | None:
+        route = self._routes.get(mart)
+        for model, refusal in self._refused.get(mart, {}).items():
+            if route and self._cloud.rough_now() - refusal.at < MEMORY:
+                route = route.refused(model, refusal, self._pricing)
+        return route
 
     def _read(self) -> None:
         try:
@@ -152,4 +132,4 @@ class RouteBook:
         except EXPECTED as error:
             log.warning("The routes cannot be read: %s", describe(error))
             self._failure = "The routes cannot be read"
-        self._good_until = self._cloud.now() + (_CACHED_FAILURE if self._failure else _CACHED)
+        self._good_until = self._cloud.rough_now() + (_CACHED_FAILURE if self._failure else _CACHED)

@@ -29,12 +29,21 @@ WITH finished AS (
       WHEN statement_type IN ('CREATE_MATERIALIZED_VIEW', 'ALTER_MATERIALIZED_VIEW')
         OR REGEXP_CONTAINS(query, r'(?i)\bREFRESH_MATERIALIZED_VIEW\b') THEN 'materialized_view'
       WHEN statement_type LIKE '%ROW_ACCESS_POLIC%' THEN 'row_security'
+      -- Standard runs both search functions, but without an index. A vector search may then give
+      -- other rows, so it must be known to have used none.
       WHEN statement_type LIKE '%INDEX'
-        OR REGEXP_CONTAINS(query, r'(?i)\b(?:VECTOR_)?SEARCH\s*\(') THEN 'index'
+        OR search_statistics.index_usage_mode IN ('PARTIALLY_USED', 'FULLY_USED')
+        OR (
+          REGEXP_CONTAINS(query, r'(?i)\bVECTOR_SEARCH\s*\(')
+          AND IFNULL(vector_search_statistics.index_usage_mode, '') != 'UNUSED'
+        ) THEN 'index'
       WHEN REGEXP_CONTAINS(query, r'(?i)\bkms_key_name\s*=') THEN 'cmek'
     END AS feature
   FROM {{ region }}.INFORMATION_SCHEMA.JOBS_BY_PROJECT
-  WHERE creation_time >= @since AND creation_time < @now AND job_type = 'QUERY' AND state = 'DONE'
+  WHERE creation_time >= @since
+    AND creation_time < CURRENT_TIMESTAMP()
+    AND job_type = 'QUERY'
+    AND state = 'DONE'
 ),
 
 -- A script's label and dbt's comment may be on the parent job alone.
@@ -106,4 +115,6 @@ WHERE IFNULL(statement_type, '') != 'SCRIPT'
       )
     ELSE total_slot_ms > 0 AND (@on_slots OR edition IS NOT NULL OR reservation_id IS NOT NULL)
   END
+-- One worker sorts the result, and runs out of memory on a huge one unless it has a limit.
 ORDER BY creation_time, job_id
+LIMIT {{ limit }}
