@@ -22,7 +22,8 @@ _FORMATS = {
 
 def judge_call(method, path, arguments, request, reply):
     """What in a call does not fit Google's description of it."""
-    found = _find(method, path.removeprefix("/upload"))
+    # A resumable upload goes on by PUT, and then answers as the POST that began it.
+    found = _find("POST" if "upload_id" in arguments else method, path.removeprefix("/upload"))
     if found is None:
         return [f"{method} {path} is in no discovery document"]
     document, described = found
@@ -76,6 +77,8 @@ def _misfits(value, schema, schemas, where):
     elif kind == "array" and isinstance(value, list):
         for item in value[:100]:
             yield from _misfits(item, schema["items"], schemas, f"{where}[]")
+    elif schema.get("format") == "int32" and where.startswith("request") and str(value).isdecimal():
+        return  # Google's client sends some as text, which proto3's JSON takes
     elif not _fits(value, schema):
         expected = schema.get("enum") or schema.get("format", kind)
         yield f"{where} is {value!r:.80}, expected {expected}"

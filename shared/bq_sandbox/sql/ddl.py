@@ -128,6 +128,10 @@ def _alter(resolver: Resolver, tree: exp.Alter, ref: Ref) -> None:
     catalog = resolver.call.world.catalog
     resolver.call.need("bigquery.tables.update", ref)
     table = catalog.table(ref)
+    if isinstance(tree.actions[0], exp.AlterSet):
+        table.json.update(_properties(resolver, tree))
+        table.touch(millis(catalog.now()))
+        return
     fields = table.fields
     for action in tree.actions:
         if isinstance(action, exp.ColumnDef):
@@ -138,7 +142,7 @@ def _alter(resolver: Resolver, tree: exp.Alter, ref: Ref) -> None:
                 raise invalid_query(f"Column not found: {name}")
             fields = [field for field in fields if field["name"].lower() != name]
         else:
-            raise unimplemented("ALTER, except to add or drop a column")
+            raise unimplemented("ALTER, except to set options, or add or drop a column")
     catalog.set_fields(table, normalized(fields))
     catalog.changed(table)
 

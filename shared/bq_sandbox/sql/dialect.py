@@ -103,8 +103,9 @@ def to_duckdb(tree: exp.Expr, parameters: Mapping[str, str], user: str, now: dat
             new = exp.Literal.string(user)
         elif isinstance(node, exp.CurrentTimestamp):
             new = raw(moment)
-        elif isinstance(node, exp.CurrentDate) and not node.this:
-            new = raw(f"{moment}::DATE")
+        elif isinstance(node, exp.CurrentDate | exp.CurrentDatetime | exp.CurrentTime):
+            zone = _print(node.this) if node.this else "'UTC'"
+            new = raw(f"({moment} AT TIME ZONE {zone})::{node.key.removeprefix('current')}")
         else:
             new = _rewrite(node)
         if new is not None:

@@ -17,6 +17,8 @@ from bq_sandbox.world import Call
 #: Each function gives the columns that follow those which name the table or dataset.
 Rows = Iterator[tuple[Any, ...]]
 
+_REGIONAL = ("SCHEMATA", "TABLE_STORAGE", "OBJECT_PRIVILEGES")
+_NEEDED = {"TABLE_SNAPSHOTS": ["tables.list"], "OBJECT_PRIVILEGES": ["tables.getIamPolicy"]}
 _TABLE_NAME = fields_of(table_catalog="STRING", table_schema="STRING", table_name="STRING")
 _OPTION = fields_of(option_name="STRING", option_type="STRING", option_value="STRING")
 _POLICIES = [
@@ -41,9 +43,9 @@ def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tu
     if region and view in ("JOBS", "JOBS_BY_PROJECT"):
         call.need("bigquery.jobs.listAll", scope)
         return _jobs(call, ref.project, region), location or region
-    if view not in _VIEWS or (not region and view.startswith(("SCHEMATA", "TABLE_STORAGE"))):
+    if view not in _VIEWS or (not region and view.startswith(_REGIONAL)):
         raise unimplemented(f"{ref.table} for {ref.dataset}")
-    needed = ["tables.list"] if view == "TABLE_SNAPSHOTS" else ["tables.get", "tables.list"]
+    needed = _NEEDED.get(view, ["tables.get", "tables.list"])
     for permission in ["datasets.get"] if "SCHEMATA" in view else needed:
         call.need(f"bigquery.{permission}", scope)
     if view in ("TABLES", "TABLE_OPTIONS"):
@@ -150,6 +152,17 @@ def _views(_: Catalog, table: Table) -> Rows:
         yield table.json["view"]["query"], "YES"
 
 
+def _materialized_views(_: Catalog, table: Table) -> Rows:
+    if table.kind == "MATERIALIZED_VIEW":
+        yield None, None, None  # none is ever refreshed: its query runs at each read
+
+
+def _privileges(_: Catalog, table: Table) -> Rows:
+    for binding in table.policy.get("bindings", ()):
+        for member in binding["members"]:
+            yield table.kind, binding["role"], member
+
+
 def _columns(_: Catalog, table: Table) -> Rows:
     clustering = table.json.get("clustering", {}).get("fields", [])
     numbered: list[tuple[int | None, Field]] = list(enumerate(table.fields, 1))
@@ -215,6 +228,17 @@ _VIEWS: dict[str, tuple[list[Field], Callable[[Catalog, Any], Rows]]] = {
     ),
     "TABLE_OPTIONS": (_TABLE_NAME + _OPTION, _options),
     "VIEWS": (_TABLE_NAME + _typed("STRING", "view_definition", "use_standard_sql"), _views),
+    "MATERIALIZED_VIEWS": (
+        _TABLE_NAME
+        + _typed("TIMESTAMP", "last_refresh_time", "refresh_watermark")
+        + fields_of(last_refresh_status=_typed("STRING", "reason", "location", "message")),
+        _materialized_views,
+    ),
+    "OBJECT_PRIVILEGES": (
+        _typed("STRING", "object_catalog", "object_schema", "object_name", "object_type")
+        + _typed("STRING", "privilege_type", "grantee"),
+        _privileges,
+    ),
     "COLUMNS": (
         _TABLE_NAME
         + fields_of(column_name="STRING", ordinal_position="INTEGER")
