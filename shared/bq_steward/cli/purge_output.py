@@ -59,6 +59,9 @@ def show_plan(terminal: Terminal, plan: Plan) -> None:
     )
     for gap in audience.gaps:
         terminal.say(gap, "yellow")
+    _show_copies(terminal, plan)
+    if any(copy.ends is None for copy in plan.copies):
+        terminal.say("The rows will not be beyond recovery while a copy that never expires exists.")
     terminal.say()
     terminal.say(
         "The first shard's delete, which takes nothing unless its snapshot holds the same rows:",
@@ -108,6 +111,7 @@ def show_receipt(terminal: Terminal, receipt: Receipt, *, whole: bool = False) -
     _notes(terminal, "Left out of this request", receipt.left_out)
     if whole:
         _show_evidence(terminal, receipt)
+    _show_copies(terminal, receipt, whole=whole)
     terminal.say()
     _show_dates(terminal, receipt)
 
@@ -159,19 +163,33 @@ def _show_evidence(terminal: Terminal, receipt: Receipt) -> None:
             terminal.say("\n".join(names))
 
 
+def _show_copies(terminal: Terminal, source: Plan | Receipt, *, whole: bool = False) -> None:
+    _list(terminal, wording.COPIES, list(map(wording.copy, source.copies)), whole=whole)
+    for gap in source.unseen:
+        terminal.say(gap, "yellow")
+
+
 def _show_dates(terminal: Terminal, receipt: Receipt) -> None:
     terminal.say(f"{counted(receipt.rows_deleted, 'row')} deleted, of {receipt.rows:,} planned.")
     if recount := receipt.recount:
         shards = counted(recount.shards, "table")
         terminal.say(f"Last recount: {wording.moment(recount.at)}, of {shards}.")
+    sweeps_until = receipt.open_until
+    if receipt.state == "failed" and sweeps_until:
+        terminal.say(
+            "What failed waits for you: mend the cause, and run "
+            f"`bq-steward purge apply {receipt.id}`."
+        )
+        sweeps_until = None
     for label, at in (
-        ("The sweep retries, and checks recent shards, until", receipt.open_until),
+        ("The sweep retries, and checks recent shards, until", sweeps_until),
         ("Restorable until", receipt.restorable_until),
-        ("Beyond recovery after", receipt.beyond_recovery),
     ):
         if at:
             terminal.say(f"{label} {wording.moment(at)}.")
-    if receipt.held_by:
+    if said := wording.recovery_sentence(receipt):
+        terminal.say(said, "" if receipt.beyond_recovery else "yellow")
+    if receipt.held_by and receipt.beyond_recovery:
         terminal.say(f"That date counts the snapshots of {_names(receipt.held_by)}.")
 
 
@@ -187,13 +205,13 @@ def _notes(terminal: Terminal, title: str, notes: Sequence[TableNote]) -> None:
     _list(terminal, title, [f"{note.table}: {note.reason}" for note in notes])
 
 
-def _list(terminal: Terminal, title: str, items: Sequence[object]) -> None:
+def _list(terminal: Terminal, title: str, items: Sequence[object], *, whole: bool = False) -> None:
     if items:
         terminal.say()
         terminal.say(title, "bold")
-    for item in items[:_LISTED]:
+    for item in items if whole else items[:_LISTED]:
         terminal.say(f"  {item}")
-    _more(terminal, len(items))
+    _more(terminal, 0 if whole else len(items))
 
 
 def _more(terminal: Terminal, total: int) -> None:

@@ -6,6 +6,8 @@ from functools import partial
 
 from google.api_core.exceptions import Forbidden, NotFound
 
+from bq_steward.ledger._revivals import REVIVALS
+from bq_steward.purge._copies import survey_copies
 from bq_steward.purge.backup_dataset import check_backup_dataset
 from bq_steward.purge.records import DECISIONS
 from bq_steward.purge.scope import check_dataset
@@ -14,6 +16,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.wording import counted
+from bq_steward.warehouse._copies import known_projects
 from bq_steward.warehouse.catalog import list_tables
 
 _ON_A_SHARD = [f"bigquery.tables.{name}" for name in ("getData", "updateData", "createSnapshot")]
@@ -51,11 +54,27 @@ def checks(cloud: Cloud) -> Iterator[Check]:
     # Few should see that dataset, so being refused is no fault of the setup.
     yield replace(found, status="warning") if found.detail == _REFUSED else found
     yield probe(
+        "Copies of purged tables",
+        partial(_copies, cloud),
+        f"{_AS_PURGE_ACCOUNT} roles/bigquery.metadataViewer on "
+        f"{', '.join(known_projects(cloud.config))}, and with an `unused` section "
+        f"roles/bigquery.dataViewer on {REVIVALS.table(cloud).parent}. Until then no date is "
+        "certain.",
+        optional=True,
+    )
+    yield probe(
         "Purge requests",
         lambda: f"{counted(len(DECISIONS.read(cloud)), 'decision')} on record.",
         f"{_AS_PURGE_ACCOUNT} roles/bigquery.dataEditor on {DECISIONS.table(cloud).parent}.",
         optional=True,
     )
+
+
+def _copies(cloud: Cloud) -> str:
+    survey = survey_copies(cloud, [], cloud.now())
+    if survey.unseen:
+        raise StewardError(" ".join(survey.unseen))
+    return f"They can be listed in {counted(len(survey.projects), 'project')}."
 
 
 def _dataset(cloud: Cloud, name: DatasetName) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+from bq_steward.purge._copies import Erased, holders, survey_copies
 from bq_steward.purge.audience import find_audience
 from bq_steward.purge.backup_dataset import prepare_backup_dataset
 from bq_steward.purge.conditions import check_condition
@@ -69,10 +70,14 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
     with ExitStack() as on_failure:
         if selection.id_table:
             on_failure.callback(_discard, cloud, selection.id_table)
-        found, audience = both(
+        found, (audience, survey) = both(
             lambda: measure(cloud, selection, schemas, lists),
-            lambda: find_audience(cloud, list(schemas)),
+            lambda: both(
+                lambda: find_audience(cloud, list(schemas)),
+                lambda: survey_copies(cloud, [selection], now),
+            ),
         )
+        surveyed = cloud.now()
         prices = prices_for(cloud.config)
         plan = Plan(
             id=request_id,
@@ -94,6 +99,8 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
             estimated_cost=prices.query_cost(found.estimated_bytes),
             currency=prices.currency,
             audience=audience,
+            copies=holders(survey, Erased(selection, surveyed, surveyed)),
+            unseen=survey.unseen,
         )
         first = plan.shards[0].table if plan.shards else min(schemas)
         sql = delete_sql(Request(plan, ()), Round(plan, first, 0), schemas[first])

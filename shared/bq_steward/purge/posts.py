@@ -69,6 +69,7 @@ def _announcement(plan: Plan) -> Iterator[Mrkdwn]:
     copies = [code(table) for table in audience.downstream]
     yield from _bullets("Downstream tables, which may hold copies and are not purged", copies)
     yield from (line("{}", gap) for gap in audience.gaps)
+    yield from _copies(plan)
     yield line("*The first shard's delete*")
     yield code(" ".join(map(str.strip, plan.sql.splitlines())))
 
@@ -90,13 +91,16 @@ def _outcome(receipt: Receipt) -> Iterator[Mrkdwn]:
     yield from _bullets("Shards", [line("{} {}: {}", s.table, s.state, s.reason) for s in noted])
     if receipt.skipped:
         yield line("{} skipped, as planned.", counted(len(receipt.skipped), "shard"))
-    if receipt.restorable_until and receipt.beyond_recovery:
-        yield line(
-            "Restorable until {}. Beyond recovery after {}.",
-            wording.moment(receipt.restorable_until),
-            wording.moment(receipt.beyond_recovery),
-        )
+    yield from _copies(receipt)
+    if said := wording.recovery_sentence(receipt):
+        until = receipt.restorable_until
+        yield line("{}{}", f"Restorable until {wording.moment(until)}. " if until else "", said)
     yield line("Receipt: {}", code(f"bq-steward purge status {receipt.id}"))
+
+
+def _copies(source: Plan | Receipt) -> Iterator[Mrkdwn]:
+    yield from _bullets(wording.COPIES, [line("{}", wording.copy(each)) for each in source.copies])
+    yield from (line("{}", gap) for gap in source.unseen)
 
 
 def _names(tables: Sequence[object]) -> Mrkdwn:

@@ -9,7 +9,7 @@ from bq_steward.purge.records import FINDINGS, RECOUNTS, Finding, Recount
 from bq_steward.purge.requests import Request
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.parallel import both
+from bq_steward.runtime.state import read_together
 from bq_steward.runtime.wording import counted
 
 State = Literal["planned", "running", "waiting", "done", "failed", "cancelled", "restored"]
@@ -36,11 +36,8 @@ class Progress:
 
 
 def read_progress(cloud: Cloud, request: Request) -> Progress:
-    findings, recounts = both(
-        lambda: FINDINGS.read(cloud, scopes=[request.id]),
-        lambda: RECOUNTS.read(cloud, scopes=[request.id]),
-    )
-    return fold(request, findings, recounts, cloud.now())
+    stored = read_together(cloud, [FINDINGS, RECOUNTS], scopes=[request.id])
+    return fold(request, stored.of(FINDINGS), stored.of(RECOUNTS), cloud.now())
 
 
 def fold(

@@ -2,35 +2,41 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from typing import Any
 
-from google.api_core.exceptions import NotFound
+from google.api_core.exceptions import Forbidden
 
-from bq_steward.purge.progress import Progress, ShardState, State, fold, read_progress
+from bq_steward.purge._copies import RECOVERABLE_FOR as RECOVERABLE_FOR
+from bq_steward.purge._copies import Erased, Survey, holders, news, survey_copies
+from bq_steward.purge.progress import Progress, ShardState, State, fold
 from bq_steward.purge.records import (
     BACKUPS,
+    DECISIONS,
     DELETIONS,
     FINDINGS,
+    PLANS,
     RECOUNTS,
+    SIGHTINGS,
     Backup,
+    Copy,
     Decision,
     Deletion,
     IdList,
     Recount,
+    Sighting,
     TableNote,
 )
-from bq_steward.purge.requests import Request, load_request, load_requests
+from bq_steward.purge.requests import Request, load_with, requests_in
 from bq_steward.purge.rounds import Round
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.parallel import both
-from bq_steward.runtime.queries import Parameters, query
-from bq_steward.runtime.templates import render
+from bq_steward.runtime.state import StateTable, Stored, read_together
 
-#: The longest time travel, then fail-safe. Both also follow a snapshot's expiry.
-RECOVERABLE_FOR = timedelta(days=7 + 7)
+_PROGRESS: list[StateTable[Any]] = [FINDINGS, RECOUNTS, BACKUPS, DELETIONS, SIGHTINGS]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,13 +72,23 @@ class Receipt:
     skipped: tuple[TableNote, ...]
     left_out: tuple[TableNote, ...]
     recount: Recount | None
-    #: Until then the sweep retries, and checks the recent shards again.
+    #: Until then the sweep retries what waits, and checks the recent shards again.
     open_until: datetime | None
     restorable_until: datetime | None
-    #: When the last copy that BigQuery keeps of the deleted rows is gone.
+    #: When the last copy that BigQuery keeps of the deleted rows is gone. None unless certain.
     beyond_recovery: datetime | None
     #: Other requests whose snapshots may hold these rows, and so count towards that date.
     held_by: tuple[str, ...]
+    #: Those that may hold the rows, or held them lately. The longest-lived comes first.
+    copies: tuple[Copy, ...] = ()
+    #: The copies that never expire: the rows are not beyond recovery while one exists.
+    kept_by: tuple[TableName, ...] = ()
+    #: Where there may be more copies, a sentence each.
+    unseen: tuple[str, ...] = ()
+    #: What `beyond_recovery` would be but for `kept_by` and `unseen`.
+    recoverable_until: datetime | None = None
+    #: As planned.
+    near_misses: int | None = None
 
     @property
     def incomplete(self) -> bool:
@@ -92,15 +108,44 @@ class Summary:
 
 
 def read_receipt(cloud: Cloud, request_id: str) -> Receipt:
-    request = load_request(cloud, request_id)
-    progress, rounds = both(
-        lambda: read_progress(cloud, request), lambda: read_rounds(cloud, request)
-    )
-    backups, deletions = rounds
+    """It changes nothing but the request's notes of the copies that have come or gone."""
+    [receipt], sightings = _read(cloud, [request_id])
+    # Without the note, a later receipt dates a dropped copy's end later than this one does.
+    with suppress(Forbidden):
+        SIGHTINGS.stream(cloud, sightings)
+    return receipt
+
+
+def read_receipts(cloud: Cloud, ids: Sequence[str]) -> list[Receipt]:
+    """Any number of them for the jobs of one. Nothing is written."""
+    return _read(cloud, ids)[0] if ids else []
+
+
+def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sighting]]:
+    requests, stored = load_with(cloud, ids, _PROGRESS)
+    plans = [request.plan for request in requests]
+    oldest = min(plan.planned_at for plan in plans)
+    survey = survey_copies(cloud, [plan.selection for plan in plans], oldest)
+    by_request = {table: stored.by_scope(table) for table in _PROGRESS}
+    receipts, sightings = [], []
+    for request in requests:
+        own = Stored({table: events[request.id] for table, events in by_request.items()})
+        seen = (*request.plan.copies, *(each.seen for each in own.of(SIGHTINGS)))
+        remembered = list({copy.table: copy for copy in seen}.values())
+        receipt = _receipt(request, own, survey.at)
+        receipt = _with_copies(receipt, request, own, survey, remembered)
+        receipts.append(receipt)
+        changed = news(survey, receipt.copies, remembered)
+        sightings += (Sighting(request=request.id, seen=copy) for copy in changed)
+    return receipts, sightings
+
+
+def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
+    progress = fold(request, own.of(FINDINGS), own.of(RECOUNTS), now)
+    backups, deletions = _rounds(request, own)
     plan = request.plan
     effective = [deletion for deletion in deletions if deletion.rows]
     needed = {(deletion.table, deletion.round) for deletion in effective}
-    beyond_recovery, held_by = _last_copy(cloud, request, progress, backups, effective)
     return Receipt(
         id=plan.id,
         state=progress.state,
@@ -124,8 +169,35 @@ def read_receipt(cloud: Cloud, request_id: str) -> Receipt:
         restorable_until=min(
             (each.expires for each in backups if (each.table, each.round) in needed), default=None
         ),
-        beyond_recovery=beyond_recovery,
-        held_by=held_by,
+        beyond_recovery=None,
+        held_by=(),
+        near_misses=plan.near_misses,
+    )
+
+
+def _with_copies(
+    receipt: Receipt, request: Request, own: Stored, survey: Survey, remembered: Sequence[Copy]
+) -> Receipt:
+    clean = max((r.at for r in own.of(RECOUNTS) if r.state == "clean"), default=None)
+    # The recount also dates the rows that left in another way: with a dropped shard, or by another
+    # request's delete.
+    ends = [deletion.at for deletion in _rounds(request, own)[1] if deletion.rows]
+    erased_at = max(filter(None, (*ends, clean)), default=None)
+    if request.last("restoring") or (request.stopped and not erased_at):
+        return receipt
+    until = survey.at if receipt.incomplete or not erased_at else erased_at
+    erased = Erased(request.plan.selection, until, clean if erased_at else until, request.id)
+    copies = holders(survey, erased, remembered)
+    kept_by = tuple(copy.table for copy in copies if copy.ends is None)
+    last = erased_at and max([erased_at, *(c.ends for c in copies if c.ends)]) + RECOVERABLE_FOR
+    return replace(
+        receipt,
+        beyond_recovery=None if kept_by or survey.unseen else last,
+        held_by=tuple(sorted({c.request for c in copies if c.request} - {request.id})),
+        copies=copies,
+        kept_by=kept_by,
+        unseen=survey.unseen,
+        recoverable_until=last,
     )
 
 
@@ -133,17 +205,10 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
     """The requests planned in the last `days`, newest first."""
     required(cloud.config.purge, "purge")
     since = cloud.now() - timedelta(days=days)
-    requests = load_requests(cloud, since=since)
-    all_findings, all_recounts = both(
-        lambda: FINDINGS.read(cloud, since=since), lambda: RECOUNTS.read(cloud, since=since)
-    )
-    findings, recounts = defaultdict(list), defaultdict(list)
-    for finding in all_findings:
-        findings[finding.request].append(finding)
-    for recount in all_recounts:
-        recounts[recount.request].append(recount)
+    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since)
+    findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     summaries = []
-    for request in reversed(requests):
+    for request in reversed(requests_in(stored)):
         progress = fold(request, findings[request.id], recounts[request.id], cloud.now())
         plan = request.plan
         summaries.append(
@@ -162,11 +227,12 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
 
 
 def read_rounds(cloud: Cloud, request: Request) -> tuple[list[Backup], list[Deletion]]:
+    return _rounds(request, read_together(cloud, [BACKUPS, DELETIONS], scopes=[request.id]))
+
+
+def _rounds(request: Request, own: Stored) -> tuple[list[Backup], list[Deletion]]:
     """The worker writes these, so any that lie outside the plan are ignored."""
-    backups, deletions = both(
-        lambda: BACKUPS.read(cloud, scopes=[request.id]),
-        lambda: DELETIONS.read(cloud, scopes=[request.id]),
-    )
+    backups, deletions = own.of(BACKUPS), own.of(DELETIONS)
     covers = request.plan.selection.covers
     return [b for b in backups if covers(b.table)], [d for d in deletions if covers(d.table)]
 
@@ -195,31 +261,3 @@ def _shards(
         )
         for table in sorted({*progress.shards, *jobs})
     )
-
-
-def _last_copy(
-    cloud: Cloud,
-    request: Request,
-    progress: Progress,
-    backups: Sequence[Backup],
-    deletions: Sequence[Deletion],
-) -> tuple[datetime | None, tuple[str, ...]]:
-    # Another request may have deleted the planned rows first; then the recount dates their end.
-    proof = progress.recount.at if progress.recount and progress.state == "done" else None
-    erased_at = max((deletion.at for deletion in deletions), default=proof)
-    tables = {*(s.table for s in request.plan.shards), *(d.table for d in deletions)}
-    if erased_at is None or not tables or request.last("restoring"):
-        return None, ()
-    sql = render(__package__, "other_backups", backups=BACKUPS.table(cloud))
-    parameters: Parameters = {
-        "request": request.id,
-        "tables": sorted(map(str, tables)),
-        "erased_at": erased_at,
-    }
-    try:
-        others = {row[0]: row[1] for row in query(cloud, sql, parameters, step="purge-state")}
-    except NotFound:  # no request has taken a snapshot
-        others = {}
-    last = max([erased_at, *(backup.expires for backup in backups), *others.values()])
-    holders = (other for other, expires in others.items() if expires + RECOVERABLE_FOR > erased_at)
-    return last + RECOVERABLE_FOR, tuple(sorted(holders))

@@ -49,6 +49,27 @@ class Audience(Event):
     gaps: tuple[str, ...] = ()
 
 
+class Copy(Event):
+    """A table that began as a copy of another, and so may hold its rows."""
+
+    table: TableName
+    #: A `backup` is a purge's, and a `restored` table is one that `unused restore` brought back.
+    kind: Literal["snapshot", "clone", "backup", "restored"]
+    base: TableName
+    #: The moment that it shows, which may be before it was `created`.
+    taken: datetime
+    created: datetime
+    expires: datetime | None = None
+    #: It had expired or been dropped by then.
+    gone: datetime | None = None
+    #: The purge whose backup it is.
+    request: str | None = None
+
+    @property
+    def ends(self) -> datetime | None:
+        return self.gone or self.expires
+
+
 class Plan(Event):
     """A request to erase rows, as it was counted. It never changes."""
 
@@ -75,6 +96,11 @@ class Plan(Event):
     estimated_cost: float | None
     currency: str
     audience: Audience
+    copies: tuple[Copy, ...] = ()
+    #: Where there may be more copies, a sentence each.
+    unseen: tuple[str, ...] = ()
+    #: Rows that stay, though they differ from an id only by case, space or width. None: uncounted.
+    near_misses: int | None = None
 
     @property
     def rows(self) -> int:
@@ -150,6 +176,13 @@ class Recount(Event):
     jobs: tuple[str, ...] = ()
 
 
+class Sighting(Event):
+    """A copy that may hold a request's rows, where it is not as the plan saw it."""
+
+    request: str
+    seen: Copy
+
+
 PLANS = StateTable(
     "purge_requests", "plans", Plan, key=lambda p: p.id, scope=lambda p: p.id, first_wins=True
 )
@@ -173,5 +206,8 @@ DELETIONS = StateTable(
 )
 FINDINGS = StateTable(
     JOB, "findings", Finding, key=lambda f: f"{f.run} {f.table}", scope=lambda f: f.request
+)
+SIGHTINGS = StateTable(
+    JOB, "sightings", Sighting, key=lambda s: s.seen.table, scope=lambda s: s.request
 )
 RECOUNTS = StateTable(JOB, "recounts", Recount, key=lambda r: r.run, scope=lambda r: r.request)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
+from bq_steward.ledger._erasures import record_erasure
 from bq_steward.purge.counting import Tally, count
 from bq_steward.purge.erasing import VANISHED, finding
 from bq_steward.purge.id_table import check_ids
@@ -58,6 +59,8 @@ def recount_all(
             verdicts[shard.table] = "vanished", VANISHED
     again = _record(cloud, request, run, verdicts, began)
     RECOUNTS.stream(cloud, [recount])
+    if recount.state == "clean":
+        record_erasure(cloud, request.id, selection, "erased", began)
     return again
 
 
@@ -109,5 +112,7 @@ def _record(
         finding(cloud, request, table, run, verdict).model_copy(update={"at": at})
         for table, verdict in verdicts.items()
     ]
+    if any(each.state != "vanished" for each in findings):
+        record_erasure(cloud, request.id, request.plan.selection, "open", at)
     FINDINGS.stream(cloud, findings)
     return [each.table for each in findings if each.state == "matching"]

@@ -1,19 +1,20 @@
 """A request is a plan and the operators' decisions about it. Nothing else authorizes a delete."""
 
 import re
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
+from bq_steward.ledger._erasures import STAGES, record_erasure
 from bq_steward.purge.records import DECISIONS, PLANS, REQUEST_ID, Decision, Plan
 from bq_steward.purge.selection import Selection
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.parallel import both
+from bq_steward.runtime.state import StateTable, Stored, read_together
 from bq_steward.warehouse.shards import as_shard
 
 #: How long a plan waits for its first `apply`.
@@ -76,6 +77,8 @@ class Request:
 
     def decide(self, cloud: Cloud, decision: Decision) -> Self:
         DECISIONS.load(cloud, [decision])
+        if stage := STAGES.get(decision.action):
+            record_erasure(cloud, self.id, self.plan.selection, stage, decision.at)
         return replace(self, decisions=(*self.decisions, decision))
 
     @cached_property
@@ -84,24 +87,41 @@ class Request:
 
 
 def load_request(cloud: Cloud, request_id: str) -> Request:
+    key = PLANS.table(cloud), request_id
+    if plan := _plans.get(key):
+        required(cloud.config.purge, "purge")
+        return Request(plan, ()).refreshed(cloud)
+    [request], _ = load_with(cloud, [request_id], [])
+    if len(_plans) >= _CACHED_PLANS:
+        _plans.clear()
+    _plans[key] = request.plan
+    return request
+
+
+def load_with(
+    cloud: Cloud, ids: Sequence[str], tables: Sequence[StateTable[Any]]
+) -> tuple[list[Request], Stored]:
+    """These requests, and what `tables` hold of them, in one job."""
     required(cloud.config.purge, "purge")
-    if not re.fullmatch(REQUEST_ID, request_id):
+    if not all(re.fullmatch(REQUEST_ID, each) for each in ids):
         raise InputError("That is no purge request's id. `bq-steward purge list` shows them.")
-    plan, decisions = both(
-        lambda: _plan(cloud, request_id), lambda: DECISIONS.read(cloud, scopes=[request_id])
-    )
-    return Request(plan, tuple(decisions))
+    stored = read_together(cloud, [PLANS, DECISIONS, *tables], scopes=ids)
+    found = {request.id: request for request in requests_in(stored)}
+    if missing := [each for each in ids if each not in found]:
+        raise InputError(
+            f"There is no purge request {missing[0]}. `bq-steward purge list` shows them."
+        )
+    return [found[each] for each in ids], stored
 
 
 def load_requests(cloud: Cloud, *, since: datetime | None = None) -> list[Request]:
     """The requests planned since then, oldest first."""
-    plans, decisions = both(
-        lambda: PLANS.read(cloud, since=since), lambda: DECISIONS.read(cloud, since=since)
-    )
-    by_request = defaultdict(list)
-    for decision in decisions:
-        by_request[decision.request].append(decision)
-    return [Request(plan, tuple(by_request[plan.id])) for plan in plans]
+    return requests_in(read_together(cloud, [PLANS, DECISIONS], since=since))
+
+
+def requests_in(stored: Stored) -> list[Request]:
+    decisions = stored.by_scope(DECISIONS)
+    return [Request(plan, tuple(decisions[plan.id])) for plan in stored.of(PLANS)]
 
 
 def check_allowed(cloud: Cloud, selection: Selection) -> None:
@@ -110,18 +130,3 @@ def check_allowed(cloud: Cloud, selection: Selection) -> None:
     for dataset in selection.datasets:
         if dataset not in allowed:
             raise InputError(f"{dataset} is not in `purge.datasets`, so it cannot be touched.")
-
-
-def _plan(cloud: Cloud, request_id: str) -> Plan:
-    key = PLANS.table(cloud), request_id
-    if plan := _plans.get(key):
-        return plan
-    found = PLANS.read(cloud, scopes=[request_id])
-    if not found:
-        raise InputError(
-            f"There is no purge request {request_id}. `bq-steward purge list` shows them."
-        )
-    if len(_plans) >= _CACHED_PLANS:
-        _plans.clear()
-    _plans[key] = found[0]
-    return found[0]

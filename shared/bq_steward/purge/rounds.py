@@ -19,7 +19,7 @@ from bq_steward.purge.statements import run_on_rows
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, StewardError, is_passing
 from bq_steward.runtime.jobs import run_statement
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.templates import Sql, render
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.columns import Schema
@@ -41,15 +41,19 @@ class Round:
 
     @property
     def snapshot(self) -> TableName:
-        return self.plan.backup_dataset.table(f"{self._name}_{self.table.table[-100:]}")
+        return backup_name(self.plan.backup_dataset, self.plan.id, self.table, self.number)
 
     def job_id(self, step: str) -> str:
-        return f"bq_steward_{self._name}_{step}"
+        return f"bq_steward_{_stem(self.plan.id, self.table, self.number)}_{step}"
 
-    @property
-    def _name(self) -> str:
-        digest = hashlib.sha256(str(self.table).encode()).hexdigest()[:16]
-        return f"purge_{self.plan.id}_{digest}_r{self.number}"
+
+def backup_name(dataset: DatasetName, request: str, table: TableName, number: int) -> TableName:
+    return dataset.table(f"{_stem(request, table, number)}_{table.table[-100:]}")
+
+
+def _stem(request: str, table: TableName, number: int) -> str:
+    digest = hashlib.sha256(str(table).encode()).hexdigest()[:16]
+    return f"purge_{request}_{digest}_r{number}"
 
 
 def delete_sql(request: Request, turn: Round, schema: Schema) -> Sql:

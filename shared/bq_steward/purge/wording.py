@@ -1,9 +1,12 @@
-"""What the terminal and Slack both say about a plan."""
+"""What the terminal, Slack and the page say about a plan or a receipt."""
 
 from datetime import date, datetime
 
-from bq_steward.purge.records import IdList, Plan
-from bq_steward.runtime.wording import counted, money, size
+from bq_steward.purge.receipts import Receipt
+from bq_steward.purge.records import Copy, IdList, Plan
+from bq_steward.runtime.wording import counted, money, size, some
+
+COPIES = "Copies that may hold the rows, and are not purged"
 
 
 def percent(part: int, whole: int) -> str:
@@ -33,6 +36,29 @@ def cost(plan: Plan) -> str:
     if plan.estimated_cost is None:
         return billed
     return f"{billed}, {money(plan.estimated_cost, plan.currency)} on demand"
+
+
+def copy(held: Copy) -> str:
+    origin = {"backup": f"purge {held.request}'s backup of", "restored": "restored from"}
+    end = f"expires {moment(held.expires)}" if held.expires else "never expires"
+    end = f"gone by {moment(held.gone)}" if held.gone else end
+    return f"{held.table}: {origin.get(held.kind, f'{held.kind} of')} {held.base}, {end}"
+
+
+def recovery(receipt: Receipt) -> str | None:
+    """When the rows are beyond recovery, as far as that is known."""
+    if receipt.recoverable_until is None:
+        return None
+    if kept := receipt.kept_by:
+        return f"not while {some(kept, 3)} {'exists' if len(kept) == 1 else 'exist'}"
+    if receipt.beyond_recovery:
+        return f"after {moment(receipt.beyond_recovery)}"
+    return f"unknown, and not before {moment(receipt.recoverable_until)}"
+
+
+def recovery_sentence(receipt: Receipt) -> str | None:
+    said = recovery(receipt)
+    return said and f"Beyond recovery{'' if receipt.beyond_recovery else ':'} {said}."
 
 
 def id_list(ids: IdList) -> str:

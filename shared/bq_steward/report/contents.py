@@ -10,11 +10,10 @@ from google.api_core.exceptions import Forbidden
 
 from bq_steward.pricing.refresh import report_pricing
 from bq_steward.pricing.report import PricingReport
-from bq_steward.purge.receipts import Receipt, list_requests, read_receipt
+from bq_steward.purge.receipts import Receipt, list_requests, read_receipts
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import EXPECTED, InputError, cause_of, describe
-from bq_steward.runtime.parallel import each
 from bq_steward.runtime.queries import current_user
 from bq_steward.unused.findings import Scan
 from bq_steward.unused.scanning import scan
@@ -86,5 +85,4 @@ def _receipts(cloud: Cloud, notes: list[str]) -> list[Receipt] | None:
         return None
     if (older := len(requests) - _RECEIPTS_SHOWN) > 0:
         notes.append(f"`bq-steward purge list` has {older:,} older requests.")
-    ids = [request.id for request in requests[:_RECEIPTS_SHOWN]]
-    return each(cloud, "Reading receipts", lambda one: read_receipt(cloud, one), ids, workers=4)
+    return read_receipts(cloud, [request.id for request in requests[:_RECEIPTS_SHOWN]])

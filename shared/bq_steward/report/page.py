@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from bq_steward import __version__
 from bq_steward.pricing.tariffs import TITLES
+from bq_steward.purge import wording
 from bq_steward.report import branches
 from bq_steward.report.contents import Contents
 from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings
@@ -46,6 +47,7 @@ def render_page(contents: Contents) -> str:
     templates.filters.update(
         money=partial(money, currency=currency), size=size, counted=counted, clipped=_clipped
     )
+    templates.filters.update(copy=wording.copy, recovery=wording.recovery)
     script = _asset("candidates.js")
     drawn, branch_count = branches.dead_branches(contents.scan) if contents.scan else ([], 0)
     candidates = contents.scan.candidates if contents.scan else []
