@@ -31,6 +31,10 @@ locals {
   # Our own project's history tells our jobs from other people's.
   history_projects = setunion(local.config.job_projects, [local.project])
   purge_context    = setunion(local.history_projects, [for name in local.config.purge_datasets : local.dataset_ids[name].project])
+  # A receipt names the snapshots and clones in each of these.
+  known_projects = setunion(local.purge_context, [
+    for name in setunion(local.config.backup_dataset[*], local.config.views[*].source, local.view_datasets) : local.dataset_ids[name].project
+  ])
 
   # Account => role => projects. `marts` stands for each of pricing.principals.
   project_roles = {
@@ -50,12 +54,13 @@ locals {
     }
     # The worker and an operator each wait for jobs that the other began.
     worker = {
-      job_follower = [local.project]
+      job_follower                    = [local.project]
+      "roles/bigquery.metadataViewer" = local.known_projects
     }
     # A plan names the tables' recent readers and what lies downstream.
     purge = {
       job_follower                    = [local.project]
-      "roles/bigquery.metadataViewer" = local.purge_context
+      "roles/bigquery.metadataViewer" = local.known_projects
       "roles/bigquery.resourceViewer" = local.purge_context
       "roles/datalineage.viewer"      = local.purge_context
     }
@@ -90,13 +95,14 @@ locals {
     }
     worker = {
       state_writer  = local.state.purge
-      state_reader  = concat(local.state.purge_requests, local.config.backup_dataset[*])
+      state_reader  = concat(local.state.purge_requests, local.state.unused, local.config.backup_dataset[*])
       table_reader  = local.config.purge_datasets
       row_eraser    = local.config.purge_datasets
       backup_writer = local.config.backup_dataset[*]
     }
     purge = {
       state_writer  = concat(local.state.purge, local.state.purge_requests)
+      state_reader  = local.state.unused
       table_reader  = setunion(local.config.purge_datasets, local.config.backup_dataset[*], local.config.audit_log[*].dataset)
       row_eraser    = local.config.purge_datasets
       backup_writer = local.config.backup_dataset[*]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bq_steward.ledger import _erasures, _revivals
 from bq_steward.pricing import routes
 from bq_steward.purge import records
 from bq_steward.purge.rounds import Round
@@ -16,10 +17,10 @@ LINES = Path(__file__).with_name("state_1.jsonl").read_text(encoding="utf-8").sp
 STORED = {row["table"]: row for row in map(json.loads, LINES)}
 TABLES = {
     f"{table.job}.{table.name}": table
-    for module in (routes, records, retirements, state, memory)
+    for module in (_revivals, routes, records, retirements, state, memory)
     for table in vars(module).values()
     if isinstance(table, StateTable)
-}
+} | {"purge.erasures": _erasures.ERASURES}
 COLUMNS = {
     "format_version": "INT64",
     "scope": "STRING",
