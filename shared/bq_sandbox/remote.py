@@ -99,6 +99,9 @@ class Remote:
     def import_jobs(self, rows: Iterable[Json]) -> int:
         return self._import("jobs", {"rows": list(rows)})
 
+    def import_shared_usage(self, rows: Iterable[Json]) -> int:
+        return self._import("shared-usage", {"rows": list(rows)})
+
     def import_lineage(self, links: Iterable[Sequence[str]]) -> int:
         return self._import("lineage", {"links": list(links)})
 

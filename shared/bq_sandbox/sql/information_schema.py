@@ -9,7 +9,7 @@ from bq_sandbox.bigquery.writes import check_location
 from bq_sandbox.catalog import Catalog, Dataset, Json, Ref, Table
 from bq_sandbox.errors import invalid_query, not_found, unimplemented
 from bq_sandbox.schemas import Field, fields_of, literal, repeated, sql_type, walk
-from bq_sandbox.sql import job_history
+from bq_sandbox.sql import job_history, shared_usage
 from bq_sandbox.sql.sources import Source, pseudo_columns
 from bq_sandbox.values import from_millis
 from bq_sandbox.world import Call
@@ -43,6 +43,8 @@ def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tu
     if region and view in ("JOBS", "JOBS_BY_PROJECT"):
         call.need("bigquery.jobs.listAll", scope)
         return _jobs(call, ref.project, region), location or region
+    if region and view == "SHARED_DATASET_USAGE":
+        return shared_usage.source(call, scope, region, scratch), location or region
     if view not in _VIEWS or (not region and view.startswith(_REGIONAL)):
         raise unimplemented(f"{ref.table} for {ref.dataset}")
     needed = _NEEDED.get(view, ["tables.get", "tables.list"])
