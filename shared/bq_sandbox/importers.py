@@ -72,15 +72,20 @@ _LOG_ANALYTICS = _snake_fields(_ENTRY) + fields_of(
 
 
 def audit(call: Call) -> Json:
-    catalog, layout = call.world.catalog, call.body.get("layout", "partitioned")
-    parts = call.body["table"].rsplit(".", 2)
+    layout = call.body.get("layout", "partitioned")
+    return {"imported": store_audit(call, call.body["table"], layout, call.body["entries"])}
+
+
+def store_audit(call: Call, sink: str, layout: str, entries: list[Json]) -> int:
+    """Store entries as the sink `P.D.T` would, and count those that it takes."""
+    catalog, parts = call.world.catalog, sink.rsplit(".", 2)
     if len(parts) != 3 or layout not in ("partitioned", "daily", "log-analytics"):
         raise invalid("Name a table as P.D.T, and a layout of partitioned, daily or log-analytics.")
     ref = Ref(*parts)
     fields = _LOG_ANALYTICS if layout == "log-analytics" else _SINK
     read = row_reader(fields, ignore_unknown=True)
     by_table = defaultdict(list)
-    for number, entry in enumerate(call.body["entries"], 1):
+    for number, entry in enumerate(entries, 1):
         try:
             payload, moment = entry["protoPayload"], parse_timestamp(entry["timestamp"])
             log_id = unquote(entry.get("logName", _DATA_ACCESS).rpartition("/logs/")[2])
@@ -112,7 +117,7 @@ def audit(call: Call) -> Json:
         first = millis(parse_timestamp(min(row["timestamp"] for row in rows)))
         table.json["creationTime"] = min(first, table.json["creationTime"], key=int)
         catalog.append(table, rows)
-    return {"imported": sum(map(len, by_table.values()))}
+    return sum(map(len, by_table.values()))
 
 
 def jobs(call: Call) -> Json:

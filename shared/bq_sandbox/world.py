@@ -10,12 +10,13 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from bq_sandbox.access import Access
 from bq_sandbox.catalog import Catalog, Json, Ref
 from bq_sandbox.errors import ApiError, invalid
 from bq_sandbox.faults import Fault
+from bq_sandbox.footprint import Footprint
 from bq_sandbox.storage import Storage
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class Settings(BaseModel):
     table_storage: bool = True
     lineage_unreachable: bool = False
     backoff_scale: float = 0.01
+    audit_log: str | None = Field(None, pattern=r"^.+\.\w+\.[^.]+$")
     reservations: dict[str, str] = {}
     cdc_tables: tuple[str, ...] = ()
     fine_grained_tables: tuple[str, ...] = ()
@@ -96,6 +98,8 @@ class Call:
     permissions: set[tuple[str, str]] = field(default_factory=set)
     #: The error with which an injected fault ends the job that this call starts.
     job_error: ApiError | None = None
+    #: What the job that is running has touched so far.
+    footprint: Footprint = field(default_factory=Footprint)
 
     @cached_property
     def body(self) -> Json:

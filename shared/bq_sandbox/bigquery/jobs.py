@@ -14,6 +14,7 @@ from bq_sandbox.bigquery.tabledata import MAX_REQUEST_BYTES, rows_page
 from bq_sandbox.bigquery.writes import check_location
 from bq_sandbox.catalog import Json, Ref, check_labels
 from bq_sandbox.errors import ApiError, duplicate, invalid, not_found, unimplemented
+from bq_sandbox.services import audit_log
 from bq_sandbox.sql import scripts, statements
 from bq_sandbox.sql.job_history import JobHistory
 from bq_sandbox.values import millis
@@ -240,6 +241,7 @@ def _finish(call: Call, job: Job, error: ApiError | None) -> None:
     failure = {"errorResult": error.proto, "errors": [error.proto]} if error else {}
     job.json["status"] = {"state": "DONE", **failure}
     call.world.service(JobHistory).record(job.json)
+    audit_log.job_ended(call, job.json, len(job.rows))
     call.world.lock.notify_all()
 
 
@@ -263,6 +265,8 @@ def _results(call: Call, job: Job, request: Json) -> Json:
     reply = {"jobReference": job.json["jobReference"], "jobComplete": job.done}
     if not job.done:
         return reply
+    if str(request.get("maxResults")) != "0":  # which only waits for the job
+        audit_log.results_fetched(call, job.json)
     statistics = job.json["statistics"]["query"]
     shown = ("schema", "totalBytesProcessed", "numDmlAffectedRows", "cacheHit")
     return (

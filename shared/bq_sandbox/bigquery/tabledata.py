@@ -6,6 +6,7 @@ from typing import Any
 from bq_sandbox.catalog import Json
 from bq_sandbox.errors import invalid
 from bq_sandbox.schemas import quoted
+from bq_sandbox.services import audit_log
 from bq_sandbox.sql.sources import need_every_row
 from bq_sandbox.values import row_reader, row_writer
 from bq_sandbox.world import Call, page, present
@@ -54,6 +55,7 @@ def list_(call: Call) -> Json:
     columns = ", ".join(quoted(field["name"]) for field in fields)
     source = call.world.catalog.all_rows(table)
     rows = call.world.storage.run(f"SELECT {columns} FROM {source}") if fields else []
+    audit_log.rows_listed(call, (field["name"] for field in fields))
     return {
         "kind": "bigquery#tableDataList",
         **rows_page(list(map(row_writer(fields), rows)), call.args),

@@ -1,31 +1,69 @@
-"""The Data Lineage API's two searches. Imported links are in every project and location."""
+"""The Data Lineage API's two searches. Imported links are in every location, for ever."""
 
 import hashlib
+import re
 from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime, timedelta
 
-from bq_sandbox.catalog import Json
+from bq_sandbox.catalog import Json, Ref
 from bq_sandbox.errors import invalid
+from bq_sandbox.footprint import Footprint
 from bq_sandbox.world import Call, page, present
 
 _LINKS_PER_CHUNK = 500
+_RETENTION = timedelta(days=30)
+_SHARD = re.compile(r"(.+?)(?:_?\d{8}|(?:_\d*)?\*)")
 
 
 class Graph:
     def __init__(self) -> None:
         self.targets: dict[str, dict[str, None]] = defaultdict(dict)
         self.sources: dict[str, dict[str, None]] = defaultdict(dict)
+        #: Where and when a job last made each link. None for an imported one.
+        self._made: dict[tuple[str, str], tuple[str, datetime] | None] = {}
 
-    def links(self, name: str, downstream: bool) -> list[tuple[str, str]]:
-        if downstream:
-            return [(name, target) for target in self.targets.get(name, ())]
-        return [(source, name) for source in self.sources.get(name, ())]
+    def add(self, source: str, target: str, made: tuple[str, datetime] | None = None) -> None:
+        self.targets[source][target] = self.sources[target][source] = None
+        self._made[source, target] = self._made.get((source, target), made) and made
+
+    def links(
+        self, name: str, downstream: bool, locations: Collection[str], now: datetime
+    ) -> list[tuple[str, str]]:
+        others = (self.targets if downstream else self.sources).get(name, ())
+        return [
+            link
+            for link in ((name, other) if downstream else (other, name) for other in others)
+            if not (made := self._made[link])
+            or (made[0] in locations and now - made[1] < _RETENTION)
+        ]
 
 
 def add(call: Call) -> Json:
     graph = call.world.service(Graph)
     for source, target in call.body["links"]:
-        graph.targets[source][target] = graph.sources[target][source] = None
+        graph.add(source, target)
     return {"imported": len(call.body["links"])}
+
+
+def record(call: Call, job: Json, footprint: Footprint) -> None:
+    """Link what a job read to what it wrote, and the views that it read to their sources."""
+    configuration = job["configuration"]
+    written = configuration[configuration["jobType"].lower()].get("destinationTable")
+    # Google lists DDL, DML and copies, but not a SELECT with a destination.
+    is_select = job["statistics"].get("query", {}).get("statementType") == "SELECT"
+    destination = Ref.of(written) if written and not is_select else None
+    made = job["jobReference"]["location"].lower(), call.world.now()
+    for source, view in footprint.inputs:
+        if target := view or destination:
+            call.world.service(Graph).add(_full_name(source), _full_name(target), made)
+
+
+def _full_name(ref: Ref) -> str:
+    shard = _SHARD.fullmatch(ref.table)
+    parts = ref._replace(table=shard[1]) if shard else ref
+    quoted = (f"`{part}`" if re.search(r"[:.\s]", part) else part for part in parts)
+    return f"bigquery:{'sharded:' if shard else ''}{'.'.join(quoted)}"
 
 
 def links(call: Call) -> Json:
@@ -36,7 +74,9 @@ def links(call: Call) -> Json:
     names = set(_names(body[side].get("entities", [body[side]]))) if side else set()
     if not side or len(names) != 1:
         raise invalid("Name a source or a target; all entities must share one name.")
-    found = call.world.service(Graph).links(names.pop(), side.startswith("source"))
+    found = call.world.service(Graph).links(
+        names.pop(), side.startswith("source"), [call.named["location"]], call.world.now()
+    )
     items, token = page(found, body.get("pageToken"), min(body.get("pageSize") or 10, 100))
     parent = f"projects/{call.ref.project}/locations/{call.named['location']}"
     now = call.world.now().strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -63,8 +103,9 @@ def walk(call: Call) -> list[Json]:
         return [{"unreachable": [f"projects/{call.ref.project}/locations/{location}"]}]
     graph, downstream = call.world.service(Graph), body["direction"] in (1, "DOWNSTREAM")
     seen, found = set(frontier), list[Json]()
+    visible = body["locations"], call.world.now()
     for depth in range(1, depth_limit + 1):
-        level = [link for name in frontier for link in graph.links(name, downstream)]
+        level = [link for name in frontier for link in graph.links(name, downstream, *visible)]
         room = most - len(found)
         found += [_link(link) | {"depth": depth, "location": location} for link in level[:room]]
         if len(found) == most:  # cut short, and nothing in the reply says so

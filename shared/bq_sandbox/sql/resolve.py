@@ -85,6 +85,7 @@ class Resolver:
         if len(self.referenced) + len(self._views) > _MAX_RESOURCES:
             raise invalid_query(f"Too many tables and views for query: Max: {_MAX_RESOURCES}")
         self._check_partition_filters(tree)
+        self.call.footprint.reads |= {ref: set() for ref in self.referenced}
         return self.print(tree)
 
     def view_fields(self, sql: str) -> list[Field]:
@@ -106,6 +107,7 @@ class Resolver:
         self._schemas[_written(node)] = table.fields, pseudo
         if not isinstance(statement, exp.Insert):
             self.referenced[table.ref], self.scanned[table.ref] = None, table
+            self.call.footprint.inputs.add((table.ref, None))
             _hide(statement, alias, Source("", table.fields, pseudo))
             node.set("alias", exp.TableAlias(this=exp.to_identifier(alias)))
             for column in list(statement.find_all(exp.Column)):
@@ -163,11 +165,13 @@ class Resolver:
             )
         else:
             self._authorize(ref, views)
+            self.call.footprint.inputs.add((ref, views[-1].ref if views else None))
             self.locate(ref)
             if ref.table.endswith("*"):
                 source = sources.wildcard(self.call, ref, lambda names: self._prune(node, names))
             elif (table := self.call.world.catalog.table(ref)).kind.endswith("VIEW"):
                 self._views.add(ref)
+                self.call.footprint.views.add(ref)
                 self._schemas[_written(node)] = table.fields, []
                 query = _one_query(
                     (table.json.get("view") or table.json["materializedView"])["query"]
