@@ -65,6 +65,8 @@ class Table(Resource):
     measured: tuple[int, int] | None = (0, 0)
     policy: Json = field(default_factory=lambda: {"etag": "ACAB"})
     row_policies: list[Json] = field(default_factory=list)
+    #: How many snapshots, clones and restores lie between it and a table with storage of its own.
+    depth: int = 0
 
     @property
     def kind(self) -> str:

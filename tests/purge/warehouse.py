@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 from requests.adapters import HTTPAdapter
 
@@ -33,6 +34,16 @@ def multiset(found):
     return Counter(json.dumps(row, sort_keys=True, default=str) for row in found)
 
 
+def deepen(sandbox, table, depth=3):
+    """Make `table` the last of a chain of clones, as restoring it again and again does."""
+    links = [f"{table}_link{number}" for number in range(depth)]
+    sandbox.admin.copy_table(table, links[0]).result()
+    sandbox.admin.delete_table(table)
+    for source, clone in pairwise([*links, table]):
+        sandbox.rows(f"CREATE TABLE `{clone}` CLONE `{source}`")
+        sandbox.admin.delete_table(source)
+
+
 def grant_worker(sandbox, *datasets):
     """What docs/purge.md says that the worker needs, and no more."""
 
@@ -43,7 +54,7 @@ def grant_worker(sandbox, *datasets):
     grant("acme-ops", "jobs.get")
     for dataset in datasets:
         grant(dataset, *data, "datasets.get", "tables.list", "tables.createSnapshot")
-    grant(BACKUPS, *data, "tables.create", "tables.deleteSnapshot")
+    grant(BACKUPS, *data, "tables.create", "tables.deleteSnapshot", "tables.delete")
     sandbox.dataset("acme-ops.bq_steward_purge")
     grant("acme-ops.bq_steward_purge", *data, "tables.create")
     grant("acme-ops.bq_steward_purge_requests", "tables.getData")

@@ -23,7 +23,7 @@ from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.templates import Sql, render
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.columns import Schema
-from bq_steward.warehouse.snapshots import take_snapshot
+from bq_steward.warehouse.snapshots import is_backup_of, take_snapshot
 
 # A snapshot left by a try that died earlier than this would not last the promised days.
 _FRESH_FOR = timedelta(hours=1)
@@ -115,10 +115,9 @@ def next_round(cloud: Cloud, plan: Plan, table: TableName) -> Round:
 
 
 def find_snapshot(cloud: Cloud, turn: Round) -> bigquery.Table | None:
-    """The round's snapshot, unless it has expired or something else has its name."""
+    """The round's snapshot or copy, unless it has expired or something else has its name."""
     found = find_table(cloud, turn.snapshot)
-    base = found and found.snapshot_definition and found.snapshot_definition.base_table_reference
-    if base and TableName(base.project, base.dataset_id, base.table_id) == turn.table:
+    if found and is_backup_of(cloud, found, turn.table, turn.job_id("snapshot")):
         return found
     return None
 
