@@ -20,10 +20,10 @@ locals {
     ]
     view_authorizer = ["datasets.update", "datasets.setIamPolicy"]
     row_eraser      = ["tables.createSnapshot", "tables.updateData"]
-    # Giving a snapshot an expiry counts as deleting it.
-    backup_writer = ["tables.create", "tables.updateData", "tables.deleteSnapshot"]
-    # Identifiers are loaded into a table, frozen as a snapshot, and the table is dropped.
-    backup_keeper = ["tables.createSnapshot", "tables.update", "tables.delete"]
+    # Giving a snapshot or a copy an expiry counts as deleting it.
+    backup_writer = ["tables.create", "tables.updateData", "tables.deleteSnapshot", "tables.delete"]
+    # Identifiers are loaded into a table and frozen as a snapshot, whose expiry is put off.
+    backup_keeper = ["tables.createSnapshot", "tables.update"]
   }
 
   state = { for job in ["unused", "views", "purge", "purge_requests", "pricing"] : job => compact([lookup(local.config.state_datasets, job, "")]) }

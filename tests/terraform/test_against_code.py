@@ -16,7 +16,7 @@ from bq_steward.unused.state import SEARCHES, SearchPart
 from bq_steward.views.sync import apply_plan, plan_views
 from tests.harness.steward import Steward
 from tests.pricing.jobs import SOURCE, three_marts
-from tests.purge.warehouse import FAMILY, MIDDLE, OLD, SCHEMA, rows
+from tests.purge.warehouse import FAMILY, MIDDLE, OLD, SCHEMA, deepen, rows
 from tests.terraform.deployment import Deployment
 from tests.terraform.plans import Right
 from tests.unused.history import Past
@@ -116,7 +116,8 @@ def purged(deployed, laptop):
     """Who is left in a shard after a remote purge, its restore, and a purge from the laptop."""
     sandbox = deployed.sandbox
     sandbox.table(OLD, SCHEMA, rows("alice", "bob", "carol"))
-    sandbox.table(MIDDLE, SCHEMA, rows(*["dave"] * 30))
+    sandbox.table(MIDDLE, SCHEMA, rows("alice", *["dave"] * 30))
+    deepen(sandbox, MIDDLE)
     (laptop.folder / "ids.csv").write_text("alice\n")
     by_ids = ["--tables", FAMILY, "--ids", laptop.folder / "ids.csv", "--column", "user_id"]
 

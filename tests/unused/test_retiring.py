@@ -178,3 +178,18 @@ def test_a_half_restored_table_that_was_dropped_is_restored_anew(
     assert steward.run("unused", "restore", "acme.d.t", "--yes").exit_code == 0
     table = sandbox.admin.get_table("acme.d.t")
     assert (table.description, table.num_rows) == ("Old", len(ROWS))
+
+
+def test_a_table_keeps_its_key_and_can_be_retired_again_and_again(past, steward, sandbox):
+    key = {"kmsKeyName": "projects/acme/locations/us/keyRings/r/cryptoKeys/k/cryptoKeyVersions/1"}
+    past.tables("t", encryptionConfiguration=key)
+    sandbox.load("acme.d.t", ROWS)
+    past.settle()
+    for _ in range(4):
+        assert steward.run("unused", "retire", "acme.d.t", "--yes", "--force").exit_code == 0
+        assert steward.run("unused", "restore", "acme.d.t", "--yes").exit_code == 0
+    assert sandbox.rows("SELECT id FROM acme.d.t ORDER BY id") == ROWS
+    saved = [t for t in sandbox.admin.list_tables("acme-ops.bq_steward_retired") if t.expires]
+    assert len(saved) == 4
+    for table in map(sandbox.admin.get_table, ("acme.d.t", *saved)):
+        assert table.encryption_configuration.to_api_repr() == key

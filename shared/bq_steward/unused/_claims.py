@@ -28,7 +28,10 @@ def recreate(cloud: Cloud, record: Retirement) -> datetime:
     table = find_table(cloud, record.table)
     if table is None and record.snapshot:
         job_id, _ = _copies(cloud, record)
-        restore_snapshot(cloud, record.snapshot, record.table, step="unused-restore", job_id=job_id)
+        was = bigquery.Table.from_api_repr(record.resource)  # an old snapshot may lack its key
+        restore_snapshot(
+            cloud, record.snapshot, record.table, step="unused-restore", job_id=job_id, like=was
+        )
         table = cloud.bigquery.get_table(str(record.table), **cloud.limits)
     else:
         table = table or _define(cloud, record)
