@@ -10,7 +10,7 @@ from bq_steward.views.access import merge
 from bq_steward.views.datasets import Dataset
 from bq_steward.views.plan import Grants
 from bq_steward.views.sync import apply_plan
-from tests.views.crm import USER, USERS
+from tests.views.crm import ANALYST, USER, USERS
 
 FUNCTION = "view-sync@acme-ops.iam.gserviceaccount.com"
 CONDITIONAL = {
@@ -86,6 +86,34 @@ def test_a_recreated_view_is_authorized_again(crm, by_hand):
     crm.sync()
     assert crm.safe() == [{"id": 1, "plan": "pro"}]
     assert crm.sync().changes == []
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_later_edit_of_the_source_does_not_hide_a_recreated_view(crm, upgraded):
+    crm.configure(new_columns="expose", authorize="view")
+    crm.table()
+    crm.sync()
+    if upgraded:  # from a release that kept no such record
+        crm.admin.delete_table("acme-ops.bq_steward_views.authorizations")
+    view = crm.admin.get_table("acme.crm_safe.users")
+    crm.admin.delete_table(view)
+    crm.sandbox.view("acme.crm_safe.users", view.view_query, labels=view.labels)
+    crm.sandbox.call("PATCH", "/bigquery/v2/projects/acme/datasets/crm", {"description": "CRM"})
+    crm.refuses_analyst("crm_safe.users")
+    assert [change.action for change in crm.sync().changes] == ["authorize"]
+    assert crm.safe() == [{"id": 1, "plan": "pro"}]
+    assert crm.sync().changes == []
+
+
+def test_a_later_edit_of_the_source_does_not_hide_a_recreated_dataset(crm):
+    crm.configure(new_columns="expose")
+    crm.table()
+    crm.sync()
+    crm.admin.delete_dataset("acme.crm_safe", delete_contents=True)
+    crm.sandbox.dataset("acme.crm_safe", access=[{"role": "READER", "userByEmail": ANALYST}])
+    crm.sandbox.call("PATCH", "/bigquery/v2/projects/acme/datasets/crm", {"description": "CRM"})
+    crm.sync()
+    assert crm.safe() == [{"id": 1, "plan": "pro"}]
 
 
 def test_our_stale_entries_go(crm):

@@ -235,3 +235,5 @@ def test_a_message_cannot_adopt_or_reach_beyond_the_configuration(crm, message, 
     assert (reply.status_code, reply.json["outcome"]) == (200, "failed")
     assert cause in reply.json["error"]
     assert crm.views("crm_full") == []
+    assert "view-sync failed" in crm.sandbox.slack_text()
+    assert "acme.hr" not in crm.sandbox.slack_text()

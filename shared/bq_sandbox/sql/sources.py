@@ -10,6 +10,7 @@ from bq_sandbox.schemas import Field, clash, duck_type, literal, quoted
 from bq_sandbox.world import Call
 
 _PARTITION_DATE = {"name": "_PARTITIONDATE", "type": "DATE"}
+_DRIVE = ("https://docs.google.com/", "https://drive.google.com/")
 _TABLE_SUFFIX = {"name": "_TABLE_SUFFIX", "type": "STRING"}
 
 
@@ -32,6 +33,13 @@ def pseudo_columns(table: Table) -> list[Field]:
 
 def stored(call: Call, table: Table) -> Source:
     if table.kind == "EXTERNAL":
+        uris = table.json["externalDataConfiguration"].get("sourceUris", ())
+        if any(uri.startswith(_DRIVE) for uri in uris):  # no token here has the Drive scope
+            raise ApiError(
+                "accessDenied",
+                "Access Denied: BigQuery BigQuery: Permission denied while getting Drive "
+                "credentials.",
+            )
         raise unimplemented("reading an external table")
     pseudo = pseudo_columns(table)
     date = ", _PARTITIONTIME::DATE AS _PARTITIONDATE" if _PARTITION_DATE in pseudo else ""
@@ -50,6 +58,8 @@ def wildcard(call: Call, ref: Ref, wanted: Callable[[list[str]], set[str]]) -> S
     for table in tables:
         if table.kind not in ("TABLE", "SNAPSHOT"):
             raise invalid(f"Views cannot be queried through prefix. First view {table.ref}.")
+        if table.row_policies:
+            raise invalid(f"Row-level security does not support wildcard tables: {table.ref}.")
         if table.partition_column != newest.partition_column:
             raise invalid(f"Wildcard matched incompatible partitioning: {table.ref}.")
         if table.fields != newest.fields and (path := clash(table.fields, newest.fields)):

@@ -53,6 +53,10 @@ class InputError(StewardError):
     exit_code = 2
 
 
+class UnknownName(InputError):
+    """It repeats a name that a message's sender may have made up, and so is kept out of Slack."""
+
+
 class PassingFault(StewardError):
     """The work is incomplete, and the same step may succeed later."""
 

@@ -14,7 +14,7 @@ from google.auth.exceptions import GoogleAuthError
 from bq_steward.runtime._clock import Clock
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import load_config
-from bq_steward.runtime.errors import EXPECTED, InputError, describe, is_passing
+from bq_steward.runtime.errors import EXPECTED, InputError, UnknownName, describe, is_passing
 from bq_steward.runtime.faults import Fault, report_fault
 from bq_steward.runtime.logs import log_as_json, log_fields
 from bq_steward.runtime.messages import Message, Step, decode, publish
@@ -102,9 +102,13 @@ def _push(handler: Handler, body: bytes, cloud: Cloud) -> Reply:
             # Without credentials the fault could not be recorded, so the message is kept.
             if is_passing(error) or isinstance(error, GoogleAuthError):
                 return _retry(error)
-            fault = Fault(function=handler.function, message_id=message_id, cause=describe(error))
+            cause = told = describe(error)
+            if isinstance(error, UnknownName):
+                log.warning(cause)
+                told = "A message names something that is not configured. The log says what."
+            fault = Fault(function=handler.function, message_id=message_id, cause=told)
             report_fault(cloud, handler.job, fault)
-            return {"outcome": "failed", "error": fault.cause}, 200
+            return {"outcome": "failed", "error": cause}, 200
         try:
             publish(cloud, following)
         except EXPECTED as error:  # whatever the cause, acknowledging would lose the work

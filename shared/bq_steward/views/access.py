@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from google.api_core.exceptions import Forbidden, PreconditionFailed
 
@@ -35,6 +36,8 @@ class Edit:
     removed: Sequence[Grantee] = ()
     problems: Sequence[Problem] = ()
     warnings: Sequence[str] = ()
+    #: When the list was written, by us or by whoever has the right.
+    written: datetime | None = None
 
 
 def intend(
@@ -43,7 +46,7 @@ def intend(
     """What is to be authorized once `writes` are done. `names` are the ids that views have had."""
     homes = source.full, source.restricted
     removed = {write.view for write in writes if write.action == "remove"}
-    written = observed.datasets[source.source].modified
+    written = observed.authorized or _presumed(source, observed)
     created: list[Grantee] = [write.view for write in writes if write.action == "create"]
     views = [*(name for name in observed.views if name not in removed), *created]
     fresh = frozenset(
@@ -68,6 +71,15 @@ def intend(
         if "VIEW" in other.kind and not is_managed(other.kind, other.labels)
     }
     return Grants(views, fresh, frozenset(home for home in homes if home not in shared), vacated)
+
+
+def _presumed(source: ViewSource, observed: Observed) -> datetime:
+    """Without a record, views are authorized afresh. The two datasets' entries may be Terraform's,
+    and are taken to be as new as the source's last change, which is the best that it tells.
+    """
+    trusted = source.authorize == "dataset" or observed.reviews_refused
+    dataset = observed.datasets[source.source]
+    return dataset.modified if trusted else datetime.min.replace(tzinfo=UTC)
 
 
 def merge(dataset: Dataset, grants: Grants) -> Edit:
@@ -111,17 +123,19 @@ def authorize(cloud: Cloud, source: DatasetName, grants: Grants) -> Edit:
             edit = merge(dataset, grants)
         try:
             if edit.change:
-                set_access(cloud, dataset, edit.entries)
+                edit = replace(edit, written=set_access(cloud, dataset, edit.entries))
             break
         except PreconditionFailed as error:
             if attempt == _ATTEMPTS:
                 raise PassingFault(f"The access list of {source} keeps changing.") from error
             time.sleep(random.uniform(0, cloud.pause_seconds * attempt))
         except Forbidden as error:
-            if edit.missing or is_passing(error):
+            dead = any(isinstance(v, TableName) for v in grants.fresh.intersection(grants.wanted))
+            if edit.missing or dead or is_passing(error):
                 raise
             # Where Terraform authorizes the datasets, we have no right to this list.
-            return Edit(warnings=[f"The access list of {source} was not tidied: {describe(error)}"])
+            warning = f"The access list of {source} was not tidied: {describe(error)}"
+            return Edit(warnings=[warning], written=dataset.modified)
     return edit
 
 

@@ -1,4 +1,4 @@
-"""What the job remembers: each table's review, and each column that it has exposed."""
+"""What the job remembers: reviews, exposed columns, and when it last authorized its views."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,6 +39,14 @@ class Exposure(Event):
     posted: bool = False
 
 
+class Authorization(Event):
+    """The views and view datasets that existed at this time were authorized on the source."""
+
+    source: DatasetName
+    as_of: datetime
+
+
+AUTHORIZATIONS = StateTable(JOB, "authorizations", Authorization, key=lambda each: each.source)
 REVIEWS = StateTable(
     JOB, "reviews", Review, key=lambda each: each.table.table, scope=lambda each: each.table.parent
 )

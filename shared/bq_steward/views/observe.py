@@ -19,9 +19,9 @@ from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import render
 from bq_steward.views.datasets import Dataset, get_dataset
 from bq_steward.views.labels import is_ours
-from bq_steward.views.memory import Review, recall
+from bq_steward.views.memory import AUTHORIZATIONS, Review, recall
 from bq_steward.warehouse.catalog import ListedTable, list_tables
-from bq_steward.warehouse.columns import Schema, read_schemas
+from bq_steward.warehouse.columns import Schema, schemas_in
 
 _ESCAPE = re.compile(r"\\(?:[xX](\w{2})|u(\w{4})|U(\w{8})|([0-7]{3})|(.))", re.DOTALL)
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
@@ -54,16 +54,18 @@ class Observed:
     #: Why the reviews could not be read, if they could not.
     reviews_refused: str
     now: datetime
+    #: When our entries in the source's access list were last written, if that is on record.
+    authorized: datetime | None = None
 
 
 def observe(source: ViewSource, cloud: Cloud) -> Observed:
     datasets = covered_datasets(source, cloud)
     task = f"Reading {source.source}"
-    listings, schemas = {}, {}
+    listings = {}
     for done, name in enumerate(datasets):
         cloud.progress(task, done, len(datasets) + 1)
         listings[name] = list_tables(cloud, name)
-        schemas[name] = read_schemas(cloud, name) if listings[name] else {}
+    schemas = schemas_in(cloud, [name for name in datasets if listings[name]])
     options = _options(cloud, list(datasets))
     tables = listings.pop(source.source)
     views, foreign = {}, {}
@@ -73,14 +75,15 @@ def observe(source: ViewSource, cloud: Cloud) -> Observed:
                 table.name,
                 options["query"].get(table.name, ""),
                 _unquote(options["description"].get(table.name, "")),
-                schemas[table.name.parent].get(table.name, Schema(())),
+                schemas.get(table.name, Schema(())),
                 table.created,
             )
         else:
             foreign[table.name] = table
     # Last: a sync writes reviews before views, so no view that we have seen lacks its review.
-    reviews, refused = {}, ""
+    reviews, refused, authorized = {}, "", []
     try:
+        authorized = AUTHORIZATIONS.read(cloud, keys=[str(source.source)])
         reviews = recall(cloud, source.source)
     except Forbidden as error:
         if is_passing(error):
@@ -91,7 +94,7 @@ def observe(source: ViewSource, cloud: Cloud) -> Observed:
     return Observed(
         datasets=datasets,
         tables=tables,
-        schemas=schemas[source.source],
+        schemas={name: each for name, each in schemas.items() if name.parent == source.source},
         descriptions={name: _unquote(text) for name, text in options["description"].items()},
         filter_required=frozenset(name for name in filters if filters[name].lower() == "true"),
         views=views,
@@ -99,6 +102,7 @@ def observe(source: ViewSource, cloud: Cloud) -> Observed:
         reviews=reviews,
         reviews_refused=refused,
         now=cloud.now(),
+        authorized=authorized[0].as_of if authorized else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from bq_steward.runtime.config.views import ViewSource
@@ -9,6 +10,7 @@ from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.views.definitions import Definition
 from bq_steward.views.memory import Exposure, Review
 from bq_steward.views.rules import Rules
+from bq_steward.views.subjects import Subject
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,10 @@ class ViewPlan:
     warnings: Sequence[str]
     #: Why the reviews could not be read. Such a plan is an estimate, and cannot be applied.
     reviews_refused: str = ""
+    #: The shard families that get views.
+    families: Sequence[Subject] = ()
+    #: What to record as the access list's age if it is not written, where nothing is on record.
+    access_age: datetime | None = None
 
     @property
     def changes(self) -> list[Change]:

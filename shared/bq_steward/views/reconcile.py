@@ -96,6 +96,10 @@ class _Planner:
             problems=[*self.problems, *edit.problems],
             warnings=[*self.warnings, *edit.warnings],
             reviews_refused=observed.reviews_refused,
+            families=[each for each in subjects if each.name.is_wildcard and each.schema],
+            access_age=None
+            if observed.authorized or edit.change
+            else observed.datasets[source.source].modified,
         )
 
     def _serve(self, subject: Subject, schema: Schema) -> None:
@@ -107,6 +111,7 @@ class _Planner:
             if write := compare(full, self.observed.views.get(full), wanted, None):
                 self.writes.append(write)
         columns = leaves(schema.columns)
+        self._mind_masking(subject, [leaf.name for leaf in columns if leaf.guarded])
         before = self._review_of(subject.name, self.observed.views.get(restricted))
         rules = self.book.bind(subject.name.table, subject.view, columns)
         verdict = judge(columns, rules, before, self.mode)
@@ -142,6 +147,16 @@ class _Planner:
                 f"Nobody can query {restricted}: its source requires a filter on "
                 f"{schema.partitioned_by}, which is hidden ({hidden[partitioning]})."
             )
+
+    def _mind_masking(self, subject: Subject, guarded: list[str]) -> None:
+        if not (subject.name.is_wildcard and guarded):
+            return
+        full = self._view_names(subject)[0]
+        cause = f"a wildcard takes no masking, so {full} fails for whoever sees"
+        if subject.masked:
+            self.problems.append(Problem(subject.name, f"{cause} {some(subject.masked)} masked."))
+        elif full not in self.observed.views:
+            self.warnings.append(f"{subject.name}: {cause} {some(guarded)} masked.")
 
     def _restriction(
         self, subject: Subject, schema: Schema, shown: frozenset[str], hidden: dict[str, str]

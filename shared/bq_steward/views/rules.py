@@ -1,9 +1,10 @@
 """The PII rules, read from a Sheet or a file. A row that is in doubt is an error, not a guess."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError
@@ -82,13 +83,15 @@ class Rules:
 
 
 def load_rules(location: str, cloud: Cloud) -> Rules:
-    read_at = cloud.now()
+    began = time.monotonic()
     if is_url(location):
         name, rows = read_sheet(cloud, location, max_bytes=MAX_BYTES, headings=HEADINGS)
     else:
         path = cloud.config.path(location)
         name, rows = location, read_rows(path, max_bytes=MAX_BYTES, headings=HEADINGS)
-    return Rules(name, parse_rules(rows, name), read_at)
+    entries = parse_rules(rows, name)
+    # Asking for the time may take a query, which rules that cannot be used need not cost.
+    return Rules(name, entries, cloud.now() - timedelta(seconds=time.monotonic() - began))
 
 
 def parse_rules(rows: Iterable[Row], name: str) -> tuple[Rule, ...]:

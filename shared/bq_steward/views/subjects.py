@@ -31,6 +31,8 @@ class Subject:
     obstacle: str = ""
     #: With an obstacle, the schema through which a view from before it now reads the family.
     read_as: Schema | None = None
+    #: The columns that have a data policy in some shard.
+    masked: tuple[str, ...] = ()
 
     @property
     def target(self) -> TableName:
@@ -104,7 +106,8 @@ def _family(
     columns = _guard(pruned(schema.columns, own_keys), guarded, ())
     if not columns:
         return unserved(f"{newest.name.table} is its newest match, and has none of its columns")
-    return replace(subject, schema=replace(schema, columns=columns))
+    masked = {".".join(path) for name in distinct for path, c in schemas[name].walk() if c.masked}
+    return replace(subject, schema=replace(schema, columns=columns), masked=tuple(sorted(masked)))
 
 
 def _misfit(newest: ListedTable, matches: Sequence[ListedTable]) -> str:

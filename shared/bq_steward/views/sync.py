@@ -8,16 +8,17 @@ from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.creation import create_dataset
 from bq_steward.runtime.errors import (
     EXPECTED,
-    InputError,
     PassingFault,
     StewardError,
+    UnknownName,
     describe,
     is_passing,
     suggestion,
 )
 from bq_steward.runtime.names import DatasetName
+from bq_steward.views._families import unreadable
 from bq_steward.views.access import Edit, authorize
-from bq_steward.views.memory import is_later, recall, remember
+from bq_steward.views.memory import AUTHORIZATIONS, Authorization, is_later, recall, remember
 from bq_steward.views.observe import observe
 from bq_steward.views.plan import Outcome, Problem, ViewPlan
 from bq_steward.views.reconcile import reconcile
@@ -31,7 +32,7 @@ _ROUNDS = 3
 def source_named(name: DatasetName, cloud: Cloud) -> ViewSource:
     sources = {str(entry.source): entry for entry in required(cloud.config.views, "views")}
     if str(name) not in sources:
-        raise InputError(f"{name} is no source under `views`.{suggestion(str(name), sources)}")
+        raise UnknownName(f"{name} is no source under `views`.{suggestion(str(name), sources)}")
     return sources[str(name)]
 
 
@@ -85,7 +86,8 @@ def _plan(source: ViewSource, rules: Rules, cloud: Cloud, *, adopt: bool) -> Vie
             f"Could not read what was approved for {source.source}, so this plan takes what the "
             f"restricted views show today as approved. {plan.reviews_refused}"
         )
-    return replace(plan, warnings=[*warnings, *plan.warnings])
+    problems = [*plan.problems, *unreadable(cloud, plan.families)]
+    return replace(plan, problems=problems, warnings=[*warnings, *plan.warnings])
 
 
 def _newer_rules(plan: ViewPlan, cloud: Cloud) -> Rules | None:
@@ -126,6 +128,11 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
         create_dataset(cloud, name, "views")
     writer.write_all([write for write in plan.writes if not write.hides], "Writing views")
     edit = _authorize(plan, writer, cloud) if plan.writes or plan.access_change else Edit()
+    if written := edit.written or plan.access_age:
+        try:
+            AUTHORIZATIONS.stream(cloud, [Authorization(source=source, as_of=written)])
+        except EXPECTED as error:
+            writer.warnings.append(f"The next sync authorizes again: {describe(error)}")
     made = {write.view: write for write in writer.made}
     done = replace(
         plan,

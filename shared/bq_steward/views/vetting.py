@@ -7,13 +7,15 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import InputError, suggestion
 from bq_steward.runtime.tabular import fold
-from bq_steward.runtime.wording import counted
-from bq_steward.views.matching import is_for
+from bq_steward.runtime.wording import counted, some
+from bq_steward.views.matching import RuleBook, is_for
 from bq_steward.views.misses import explain, find_misses
 from bq_steward.views.observe import Observed
 from bq_steward.views.rules import Rule, Rules
+from bq_steward.views.subjects import view_names
 from bq_steward.warehouse.catalog import list_datasets
 from bq_steward.warehouse.columns import read_schemas
+from bq_steward.warehouse.shards import family_of
 
 _MISSES_SHOWN = 10
 
@@ -23,6 +25,12 @@ def vet(
 ) -> list[str]:
     """The warnings about rules that match nothing."""
     misses = find_misses(rules, source.source, observed.schemas)
+    unread = sorted(table.name for table in observed.tables if table.name not in observed.schemas)
+    book, families = RuleBook(rules, source.source), {family_of(name).table for name in unread}
+    # Such a table gets no views, and a warning of its own.
+    named = {r for table in families for v in view_names(table) for r in book.naming(table, v)}
+    misses = [miss for miss in misses if miss.rule not in named or miss.rule.table == "*"]
+    caveat = f" The schema of {some([name.table for name in unread])} could not be read."
     siblings = [s.source for s in cloud.config.views if s.rules == source.rules and s != source]
     for sibling in siblings:
         if adopt and any(is_for(miss.rule, sibling) for miss in misses):
@@ -39,7 +47,10 @@ def vet(
                 for miss in misses
                 if not is_for(miss.rule, sibling) or (miss.column and miss.rule.table != "*")
             ]
-    faults = [f"{rules.place(miss.rule)}: {explain(miss)}" for miss in misses[:_MISSES_SHOWN]]
+    faults = [
+        f"{rules.place(miss.rule)}: {explain(miss)}{caveat if miss.rule in named else ''}"
+        for miss in misses[:_MISSES_SHOWN]
+    ]
     if more := len(misses) - len(faults):
         faults.append(f"{rules.name}: nothing matches {counted(more, 'further rule')}.")
     faults += islice(_misspelt_datasets(source, rules, cloud), _MISSES_SHOWN)

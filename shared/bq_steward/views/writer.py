@@ -16,6 +16,7 @@ from google.api_core.exceptions import (
 )
 from google.cloud import bigquery
 
+from bq_steward.runtime.clients import CLOUD_SCOPE
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import (
     EXPECTED,
@@ -28,7 +29,7 @@ from bq_steward.runtime.errors import (
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.wording import some
-from bq_steward.views.definitions import Definition
+from bq_steward.views.definitions import Definition, subject_of
 from bq_steward.views.labels import is_ours, labels_for, rules_read_at
 from bq_steward.views.leaves import key_of
 from bq_steward.views.memory import is_later
@@ -44,6 +45,11 @@ _RESERVE_SECONDS = 60
 # BigQuery allows a user 10 tables.insert a second, and 100 calls a second of another method.
 _INSERTS_PER_SECOND = 9
 _CALLS_PER_SECOND = 90
+_ON_DRIVE = (
+    "its rows are on Google Drive, so whoever writes or reads a view of it needs the Drive scope "
+    "and the file. Load it into a table, or run `views apply` after `gcloud auth "
+    f"application-default login --scopes={CLOUD_SCOPE},https://www.googleapis.com/auth/drive`."
+)
 
 
 class _RefusedHiding(StewardError):
@@ -110,7 +116,11 @@ class Writer:
             self._outages += is_passing(error)
             self.undone.append(write)
             unmade = f" Not done: {write.reason}." if write.hides else ""
-            self.problems.append(Problem(write.view, describe(error) + unmade, is_passing(error)))
+            problem = Problem(write.view, describe(error) + unmade, is_passing(error))
+            if "Drive credentials" in problem.cause and write.definition and not unmade:
+                table = self._source.table(subject_of(write.definition.sql) or write.view.table)
+                problem = Problem(table, _ON_DRIVE)
+            self.problems.append(problem)
 
     def _withdraw(self, write: Write, cause: str) -> Problem:
         """No view is better than one that leaks for good. The next sync creates it afresh."""

@@ -30,16 +30,13 @@ def get_dataset(cloud: Cloud, name: DatasetName) -> Dataset:
     reply = cloud.bigquery._call_api(
         method="GET", path=_path(name), query_params={"accessPolicyVersion": 3}, **cloud.limits
     )
-    created, modified = (
-        datetime.fromtimestamp(int(reply[key]) / 1000, UTC)
-        for key in ("creationTime", "lastModifiedTime")
-    )
+    created, modified = _moment(reply["creationTime"]), _moment(reply["lastModifiedTime"])
     return Dataset(name, reply["location"], created, modified, reply["etag"], reply.get("access"))
 
 
-def set_access(cloud: Cloud, read: Dataset, access: Sequence[Entry]) -> None:
-    """Replace the list. Raises PreconditionFailed if the dataset has changed since `read`."""
-    cloud.bigquery._call_api(
+def set_access(cloud: Cloud, read: Dataset, access: Sequence[Entry]) -> datetime:
+    """Replace the list, and say when. PreconditionFailed: the dataset has changed since `read`."""
+    reply = cloud.bigquery._call_api(
         method="PATCH",
         path=_path(read.name),
         query_params={"accessPolicyVersion": 3, "updateMode": "UPDATE_ACL"},
@@ -47,6 +44,11 @@ def set_access(cloud: Cloud, read: Dataset, access: Sequence[Entry]) -> None:
         headers={"If-Match": read.etag},
         **cloud.limits,
     )
+    return _moment(reply["lastModifiedTime"])
+
+
+def _moment(milliseconds: str) -> datetime:
+    return datetime.fromtimestamp(int(milliseconds) / 1000, UTC)
 
 
 def _path(name: DatasetName) -> str:

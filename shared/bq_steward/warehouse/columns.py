@@ -35,6 +35,8 @@ class Column:
     description: str = ""
     #: Whether it has a policy tag, a data governance tag or a data policy.
     guarded: bool = False
+    #: Whether that is a data policy. A policy tag may mask too, which its column does not tell.
+    masked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,10 +74,20 @@ def read_schemas(cloud: Cloud, dataset: DatasetName, prefix: str = "") -> dict[T
     A table with no column, or with a type that cannot be read, is absent: that is doubt, not an
     empty table.
     """
-    sql = render("bq_steward.warehouse", "schemas", dataset=dataset, guard=column_guard())
+    return schemas_in(cloud, [dataset], prefix)
+
+
+def schemas_in(
+    cloud: Cloud, datasets: Sequence[DatasetName], prefix: str = ""
+) -> dict[TableName, Schema]:
+    """`read_schemas` for a few datasets, in one query."""
+    if not datasets:
+        return {}
+    sql = render("bq_steward.warehouse", "schemas", datasets=datasets, guard=column_guard())
     schemas = {}
     for row in query(cloud, sql, {"prefix": prefix}, step="schemas"):
-        layout, notes, names = row.values()
+        index, layout, notes, names = row.values()
+        dataset = datasets[index]
         try:
             schema = _schema(json.loads(layout), {each["path"]: each for each in json.loads(notes)})
         except (ValueError, LookupError):
@@ -127,9 +139,9 @@ def _column(path: FieldPath, tokens: deque[str], notes: Mapping[str, Mapping[str
         _expect(tokens, ">")
         _skip_attributes(tokens)
     note = notes[".".join(path)]  # a field without its row might have a tag that we cannot see
-    return Column(
-        path[-1], kind, repeated, tuple(fields), note["description"] or "", bool(note["guarded"])
-    )
+    description, guard = note["description"] or "", note["guard"]
+    masked = guard == "data policies"
+    return Column(path[-1], kind, repeated, tuple(fields), description, bool(guard), masked)
 
 
 def _skip_attributes(tokens: deque[str]) -> None:
