@@ -237,3 +237,19 @@ def test_a_message_cannot_adopt_or_reach_beyond_the_configuration(crm, message, 
     assert crm.views("crm_full") == []
     assert "view-sync failed" in crm.sandbox.slack_text()
     assert "acme.hr" not in crm.sandbox.slack_text()
+
+
+@pytest.mark.parametrize("action", ["create", "update", "remove"])
+def test_a_view_that_took_our_name_after_the_plan_is_left_alone(crm, action):
+    crm.configure(new_columns="expose")
+    crm.table()
+    if action != "create":
+        crm.sync()
+        crm.rules("users,*" if action == "remove" else "users,plan")
+    plan = crm.plan()
+    assert action in [write.action for write in plan.writes]
+    crm.admin.delete_table("acme.crm_safe.users", not_found_ok=True)
+    crm.sandbox.view("acme.crm_safe.users", "SELECT 1 AS theirs")
+    [problem] = apply_plan(plan, crm.steward.cloud()).problems
+    assert "not ours" in problem.cause
+    assert crm.columns() == ["theirs"]
