@@ -82,3 +82,31 @@ def test_help_and_completion_import_no_client_library():
     code = "import sys, bq_steward.cli.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"google.cloud.bigquery", "slack_sdk", "sqlglot", "networkx"}.intersection(loaded)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("unused keep acme.crm.users --reason caf\udce9", "--reason"),
+        ("purge plan --tables acme.ga.events_* --where TRUE --reference \udcff", "--reference"),
+        ("purge plan --tables acme.ga.events_* --where user='\udcff'", "--where"),
+        ("purge plan --where TRUE --tables acme.ga.events_* --tables acme.ga.\udcff", "--tables"),
+        ("unused explain acme.crm.\udcff", "TABLE"),
+        ("doctor --impersonate \udcff", "--impersonate"),
+    ],
+)
+def test_argument_that_is_not_utf_8_is_refused(steward, arguments, named):
+    furnish(steward)
+    steward.sandbox.clear_requests()
+    outcome = steward.run(*arguments.split(), "--json")
+    assert (outcome.exit_code, steward.sandbox.requests()) == (2, [])
+    assert outcome.json["error"].startswith(f"{named} has a byte that is not UTF-8")
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_file_name_need_not_be_utf_8(steward, exists):
+    furnish(steward)
+    if exists:
+        (steward.folder / "\udcff.txt").write_text("20240101\n")
+    arguments = "purge plan --tables acme.ga.events_* --column user --ids \udcff.txt --json"
+    assert steward.run(*arguments.split()).exit_code == (0 if exists else 2)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import logging
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -104,7 +105,12 @@ def command(
             invocation = Invocation(
                 terminal, Path(named) if named else None, impersonate or before["impersonate"]
             )
-            _report_errors(invocation, lambda: function(invocation, **arguments))
+
+            def work() -> None:
+                _check_text(context, arguments | {"impersonate": invocation.impersonate})
+                function(invocation, **arguments)
+
+            _report_errors(invocation, work)
 
         own = list(inspect.signature(function).parameters.values())[1:]
         common = list(inspect.signature(run).parameters.values())[:-1]
@@ -117,6 +123,16 @@ def command(
         return function
 
     return register
+
+
+def _check_text(context: typer.Context, arguments: dict[str, Any]) -> None:
+    """Python keeps an argument's stray byte as a surrogate, which nothing can store or send."""
+    for parameter in context.command.params:
+        value = arguments.get(parameter.name or "")
+        texts = value if isinstance(value, list) else [value]
+        if any(isinstance(text, str) and re.search("[\ud800-\udfff]", text) for text in texts):
+            name = parameter.opts[0] if parameter.opts[0][0] == "-" else parameter.opts[0].upper()
+            raise InputError(f"{name} has a byte that is not UTF-8. Set your terminal to UTF-8.")
 
 
 def _report_errors(invocation: Invocation, work: Callable[[], None]) -> None:

@@ -15,8 +15,9 @@ from rich.text import Text
 
 from bq_steward.runtime.names import DatasetName, TableName
 
-# Control characters and text-direction overrides, which a name could use to rewrite the screen.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters and text-direction overrides, which a name could use to rewrite the screen,
+# and a file name's stray bytes, which cannot be printed.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\\ud800-\\udfff]")
 
 
 def text(value: object, style: str = "") -> Text:
