@@ -161,20 +161,33 @@ def retire(
 
 
 @command(app, "restore", "unused restore acme.marts.old_kpis")
-def restore(invocation: Invocation, table: TableArgument, yes: YesOption = False) -> None:
+def restore(
+    invocation: Invocation,
+    table: TableArgument,
+    yes: YesOption = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Restore it although purged rows may come back.")
+    ] = False,
+) -> None:
     """Bring a retired table back, with its metadata and grants."""
     from bq_steward.cli.unused_display import show_notes
     from bq_steward.unused import restoring
 
     cloud, terminal = invocation.cloud, invocation.terminal
     plan = restoring.plan_restore(cloud, TableName.parse(table))
+    if not force:
+        plan.missed.refuse()
     show_notes(terminal, plan.warnings)
     invocation.confirm(f"Restore {counted(len(plan.retirements), 'table')}?", yes)
     invocation.resume = "Run the same command to finish the restore."
-    outcome = restoring.restore(cloud, plan)
+    outcome = restoring.restore(cloud, plan, force=force)
 
     def show() -> None:
         show_notes(terminal, [f"{each.table}: {each.cause}" for each in outcome.failed])
         terminal.say(f"Restored {counted(len(outcome.restored), 'table')}.", "bold")
+        for request in outcome.missed_purges if outcome.restored else ():
+            terminal.say(
+                f"Erase its rows again: bq-steward purge apply {request}, or plan it anew."
+            )
 
     invocation.finish(outcome, show, ok=not outcome.failed)

@@ -1,7 +1,7 @@
 """Bringing a retired table back, with its metadata and grants."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import compress
 from typing import Any
@@ -19,6 +19,7 @@ from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import some
 from bq_steward.unused._authorizing import authorize_again
 from bq_steward.unused._claims import CLAIM_LABEL, TAKEN, is_ours, recreate
+from bq_steward.unused._missed_purges import MissedPurges, find_missed_purges, record_revivals
 from bq_steward.unused.batches import Failed, for_each
 from bq_steward.unused.keeping import today
 from bq_steward.unused.retirements import RETIREMENTS, Retirement
@@ -37,6 +38,7 @@ _METADATA = (
 class RestorePlan:
     retirements: tuple[Retirement, ...]
     warnings: tuple[str, ...]
+    missed: MissedPurges = field(default_factory=MissedPurges)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class RestoreOutcome:
     restored: tuple[TableName, ...]
     failed: tuple[Failed, ...]
     warnings: tuple[str, ...]
+    #: Their rows may be back.
+    missed_purges: tuple[str, ...] = ()
 
 
 def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
@@ -76,10 +80,17 @@ def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
     if not alive:
         raise InputError(f"The snapshot of {name} expired on {due[-1].expires:%Y-%m-%d}.")
     left = sorted({e.table for e in found if e.state != "restored"} - {e.table for e in alive})
-    return RestorePlan(tuple(alive), tuple(_warnings(alive, left)))
+    missed = find_missed_purges(cloud, alive)
+    return RestorePlan(tuple(alive), tuple(_warnings(alive, left, missed)), missed)
 
 
-def restore(cloud: Cloud, plan: RestorePlan) -> RestoreOutcome:
+def restore(cloud: Cloud, plan: RestorePlan, *, force: bool = False) -> RestoreOutcome:
+    """Only `force` brings back rows that a purge covers, be it one applied since the plan."""
+    missed = find_missed_purges(cloud, plan.retirements)
+    if not force:
+        missed.refuse()
+    # Before, in case this dies; and after, since a recount in between did not see the table.
+    record_revivals(cloud, plan.retirements)
     records = {each.table: each for each in plan.retirements}
 
     def note(tables: Iterable[TableName], **changes: object) -> None:
@@ -88,6 +99,7 @@ def restore(cloud: Cloud, plan: RestorePlan) -> RestoreOutcome:
     note([t for t in records if records[t].state == "retired"], state="restoring", labelled=True)
     RETIREMENTS.load(cloud, records.values())
     made, failed = for_each(cloud, "Creating", list(records), lambda t: recreate(cloud, records[t]))
+    record_revivals(cloud, [records[table] for table in made])
     for table, created in made.items():
         note([table], labelled=True, recreated_at=created)
     RETIREMENTS.load(cloud, (records[table] for table in made))
@@ -100,14 +112,16 @@ def restore(cloud: Cloud, plan: RestorePlan) -> RestoreOutcome:
     RETIREMENTS.load(cloud, (records[t].model_copy(update={"state": "restored"}) for t in done))
     if failed:
         _release(cloud, [records[each.table] for each in failed])
-    return RestoreOutcome(tuple(done), tuple(failed), plan.warnings)
+    return RestoreOutcome(tuple(done), tuple(failed), plan.warnings, missed.requests)
 
 
-def _warnings(retirements: Sequence[Retirement], left: Sequence[TableName]) -> Iterator[str]:
+def _warnings(
+    retirements: Sequence[Retirement], left: Sequence[TableName], missed: MissedPurges
+) -> Iterator[str]:
     if taken := [each.retired_at for each in retirements if each.snapshot]:
         yield (
-            f"The snapshot is of {min(taken):%Y-%m-%d} and has missed every purge since, so erased "
-            "rows may be back. See `bq-steward purge list`, and plan those purges again."
+            f"The snapshot is of {min(taken):%Y-%m-%d} and has missed every purge since. "
+            + (missed.objection or "None on record covers it.")
         )
     if datasets := sorted({name for each in retirements for name in each.authorized_on}):
         yield f"As a new view, it will be authorized again on {some(datasets, 10)}."
