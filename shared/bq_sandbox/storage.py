@@ -2,8 +2,9 @@
 
 import itertools
 import json
+import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 
@@ -18,6 +19,8 @@ CREATE MACRO farm_fingerprint(x) AS
   if(x IS NULL, NULL, (hash(x)::HUGEINT - 9223372036854775808)::BIGINT);
 CREATE MACRO bq_string(x) AS if(starts_with(typeof(x), 'DECIMAL'),
   regexp_replace(x::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1'), x::VARCHAR);
+CREATE MACRO bq_normalize(x, form, folds) AS
+  if(strlen(x) = length(x), if(folds, lower(x), x), py_normalize(x, form, folds));
 CREATE MACRO bq_json_value(j, path) AS json_extract_string(json_value(j, path), '$');
 CREATE MACRO bq_json_query(j JSON, path) AS json_extract(j, path),
   (j VARCHAR, path) AS nullif(json_extract(j, path)::VARCHAR || '', 'null');
@@ -26,10 +29,17 @@ CREATE MACRO bq_json_query_array(j JSON, path) AS json_extract(j, path)::JSON[],
 """
 
 
+def _normalize(text: str, form: Literal["NFC", "NFKC", "NFD", "NFKD"], folds: bool) -> str:
+    """DuckDB has NFC alone, and no case folding. Only text that is not ASCII comes here."""
+    normal = unicodedata.normalize(form, text)
+    return normal.casefold() if folds else normal
+
+
 class Storage:
     def __init__(self) -> None:
         # SQL that is sent to the sandbox reaches no file and no extension download.
         self._duck = duckdb.connect(config={"enable_external_access": False, "threads": 2})
+        self._duck.create_function("py_normalize", _normalize, ["TEXT", "TEXT", "BOOL"], "TEXT")
         self._duck.execute(_SETUP)
         self._numbers = itertools.count()
 

@@ -16,6 +16,7 @@ from bq_sandbox.schemas import Field, duck_type, kind_of, literal, quoted
 from bq_sandbox.values import row_reader
 
 _MAX_SQL_LENGTH = 2**20
+_WHITESPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
 _MACROS = {
     exp.JSONExtractScalar: "bq_json_value",
     exp.JSONExtract: "bq_json_query",
@@ -140,6 +141,13 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return raw(f"{node.name}::DOUBLE")
         case exp.DataType() if node.is_type("decimal", "bigdecimal") and not node.expressions:
             return exp.DataType.build(f"DECIMAL(38, {9 if node.is_type('decimal') else 10})")
+        case exp.Normalize():
+            mode = literal(form.name.upper() if (form := node.args.get("form")) else "NFC")
+            return raw(
+                f"bq_normalize({_print(node.this)}, {mode}, {bool(node.args.get('is_casefold'))})"
+            )
+        case exp.Trim() if not node.expression:  # DuckDB would leave tabs and line ends
+            node.set("expression", exp.Literal.string(_WHITESPACE))
         case exp.UnixToTime():
             return raw(f"({_print(node)})::TIMESTAMPTZ")
         case exp.ArrayAgg() | exp.IgnoreNulls():

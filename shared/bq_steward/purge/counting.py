@@ -16,6 +16,7 @@ from bq_steward.purge.matching import (
     TRUE,
     Misfit,
     Rows,
+    compared,
     id_values,
     matches,
     relevant,
@@ -70,6 +71,8 @@ class Batch:
 class Count:
     total: int
     matching: int
+    #: Further rows that `ignore_case` would match, if they were asked for.
+    near_misses: int = 0
 
 
 @dataclass
@@ -119,13 +122,17 @@ def count(
     *,
     job_stem: str | None = None,
     capped: bool = False,
+    near_misses: bool = False,
 ) -> Tally:
     """Without `job_stem` every job is new. With it, a repeated call attaches to the same jobs."""
+    can_miss = near_misses and selection.id_columns and not selection.ignore_case
+    loosened = selection.model_copy(update={"ignore_case": True})
 
     def run(batch: Batch) -> Tally:
         rows = batch.rows
         single = len(batch.tables) == 1
-        sql = render(__package__, "count", rows=rows, single=single, test=matches(selection, rows))
+        tests = {"test": matches(selection, rows), "loose": can_miss and matches(loosened, rows)}
+        sql = render(__package__, "count", rows=rows, single=single, **tests)
         job_id = job_stem and f"{job_stem}_{hashlib.sha256(sql.encode()).hexdigest()[:16]}"
         try:
             job = run_on_rows(cloud, sql, step="purge-count", job_id=job_id, capped=capped)
@@ -155,7 +162,7 @@ def matched_positions(
     def run(batch: Batch) -> list[bigquery.Row]:
         values = id_values(selection, number, batch.rows)
         parts = {"ids": selection.id_table, "number": number, "values": values, "bits": _BITS}
-        sql = render(__package__, "matched_ids", **parts)
+        sql = render(__package__, "matched_ids", id=compared(selection, "id"), **parts)
         job = run_on_rows(cloud, sql, step="purge-count", capped=True)
         return list(job.result(job_retry=None, **cloud.limits))
 
@@ -186,7 +193,10 @@ def _read(cloud: Cloud, batch: Batch, job: bigquery.QueryJob) -> Tally:
     problems = {}
     if was_filtered(job):
         problems = {table: _HIDDEN for table in batch.tables if not _sees_every_row(cloud, table)}
-    found = {row[0]: Count(row[1], row[2]) for row in job.result(job_retry=None, **cloud.limits)}
+    found = {
+        row[0]: Count(row[1], row[2], row.get("near", row[2]) - row[2])
+        for row in job.result(job_retry=None, **cloud.limits)
+    }
     counts = {
         table: found.get(number, Count(0, 0))
         for number, table in enumerate(batch.tables)

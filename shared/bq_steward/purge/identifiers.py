@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from bq_steward.runtime.errors import InputError
-from bq_steward.runtime.tabular import HEADER_ROWS, Headings, Row, read_rows
+from bq_steward.runtime.tabular import HEADER_ROWS, Headings, Row, fold, read_rows
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def _fault(value: str) -> str | None:
             "a spreadsheet turned the identifier into scientific notation, and lost digits. "
             "Export it again with the column formatted as text."
         )
-    if _NO_VALUE.fullmatch(value):
+    if _NO_VALUE.fullmatch(value if value.isascii() else fold(value)):
         return "the cell stands for a missing value, and could match many people. Remove the row."
     if _CONTROL.search(value):
         return "the cell holds several lines, or a control character. Give each identifier a row."

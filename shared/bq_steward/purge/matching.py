@@ -80,7 +80,12 @@ def id_values(selection: Selection, number: int, rows: Rows) -> Sql:
     """A query for what the id column `number` holds in the rows that `--where` lets through."""
     path = id_path(selection.id_columns[number], rows.schema)
     source, value = _flattened(path, rows, _all_of(rows.partitions, _where(selection)))
-    return Sql(f"SELECT {value} FROM {source}")
+    return Sql(f"SELECT {compared(selection, value)} FROM {source}")
+
+
+def compared(selection: Selection, text: str) -> Sql:
+    """An identifier, or a column's text, in the form in which the two must be equal."""
+    return Sql(f"TRIM(NORMALIZE_AND_CASEFOLD({text}, NFKC))" if selection.ignore_case else text)
 
 
 def id_path(column: str, schema: Schema) -> tuple[Column, ...]:
@@ -116,16 +121,19 @@ def _all_of(*tests: str) -> Sql:
 def _is_listed(selection: Selection, number: int, rows: Rows) -> str:
     assert selection.id_table
     path = id_path(selection.id_columns[number], rows.schema)
-    ids = f"(SELECT id FROM {selection.id_table.sql} WHERE list = {number})"
+    ids = (
+        f"(SELECT {compared(selection, 'id')} FROM {selection.id_table.sql} WHERE list = {number})"
+    )
     names = [column.name for column in path]
     first_array = next((at for at, column in enumerate(path) if column.repeated), None)
     if first_array is None:
-        return f"{_as_text(identifier(*names), path[-1])} IN {ids}"
+        return f"{compared(selection, _as_text(identifier(*names), path[-1]))} IN {ids}"
     # BigQuery refuses a subquery that both unnests the row and reads another table. So the arrays
     # that hold an identifier are found first, and a row matches if its array is one of them.
     array = identifier(*names[: first_array + 1])
     source, value = _flattened(path, rows, rows.partitions)
-    holders = f"SELECT TO_JSON_STRING(_holder.{array}) FROM {source} WHERE {value} IN {ids}"
+    listed = f"{compared(selection, value)} IN {ids}"
+    holders = f"SELECT TO_JSON_STRING(_holder.{array}) FROM {source} WHERE {listed}"
     return f"TO_JSON_STRING({array}) IN ({holders})"
 
 

@@ -11,6 +11,8 @@ class Selection(Reach):
     #: The identifiers for `id_columns[n]` are the rows of `id_table` whose `list` is n.
     id_columns: tuple[str, ...] = ()
     id_table: TableName | None = None
+    #: An identifier also matches with another letter case, surrounding space or character width.
+    ignore_case: bool = False
 
     @property
     def datasets(self) -> list[DatasetName]:
