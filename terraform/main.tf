@@ -1,8 +1,9 @@
 module "config" {
   source = "./modules/config"
 
-  steward = yamldecode(file(var.config_file))
-  folder  = dirname(var.config_file)
+  text   = file(var.config_file)
+  name   = basename(var.config_file)
+  folder = dirname(var.config_file)
 }
 
 locals {

@@ -6,24 +6,6 @@ variable "config_file" {
     condition     = can(keys(yamldecode(file(var.config_file))))
     error_message = "config_file must name a UTF-8 YAML file of keys and values. `bq-steward doctor` names the line at fault."
   }
-
-  # A misspelt section would read as a job that was switched off, and remove its function.
-  validation {
-    condition = length(setsubtract(try(keys(yamldecode(file(var.config_file))), []), [
-      "project", "location", "time_zone", "state_prefix", "audit_log", "max_bytes_billed", "slack",
-      "prices", "unused", "views", "purge", "pricing",
-    ])) == 0
-    error_message = "steward.yaml has an unknown key at its top level. `bq-steward doctor` names it."
-  }
-
-  # A misspelt limit would give a reservation the default size.
-  validation {
-    condition = length(setsubtract(
-      try(flatten([for target in yamldecode(file(var.config_file)).pricing.targets : keys(target)]), []),
-      ["project", "reservation", "baseline_slots", "max_slots", "fluid_scaling", "create"],
-    )) == 0
-    error_message = "steward.yaml has an unknown key under pricing.targets. `bq-steward doctor` names it."
-  }
 }
 
 variable "project_number" {

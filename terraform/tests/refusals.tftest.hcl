@@ -55,21 +55,3 @@ run "everybody_or_nobody" {
     purge_operators      = []
   }
 }
-
-run "misspelt_section" {
-  command         = plan
-  expect_failures = [var.config_file]
-
-  variables {
-    config_file = "tests/configs/misspelt_section.yaml"
-  }
-}
-
-run "misspelt_limit" {
-  command         = plan
-  expect_failures = [var.config_file]
-
-  variables {
-    config_file = "tests/configs/misspelt_limit.yaml"
-  }
-}

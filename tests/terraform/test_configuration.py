@@ -1,43 +1,39 @@
-"""How the module reads steward.yaml, beside how the library does."""
+"""The module and the library judge the same table of files, and read a good one alike."""
 
 import json
-import re
+from collections import defaultdict
 
 import pytest
-import yaml
 
 from bq_steward.runtime.config.loading import load_config
-from bq_steward.runtime.config.model import Config
-from bq_steward.runtime.config.pricing import Target
+from bq_steward.runtime.config.schema import json_schema
+from bq_steward.runtime.errors import InputError
 from bq_steward.warehouse.history import job_projects
-from tests.harness.steward import ROOT
-
-pytestmark = pytest.mark.xdist_group("terraform")
+from tests.terraform.configurations import BAD, EVERY_SECTION, GOOD, UNDEPLOYABLE, text_of
 
 READER = """
 module "config" {
-  source  = "../terraform/modules/config"
-  steward = yamldecode(file("steward.yaml"))
-  folder  = "."
+  source   = "../terraform/modules/config"
+  for_each = fileset(".", "*.yaml")
+
+  text   = file(each.key)
+  name   = each.key
+  folder = "."
 }
-output "config" { value = module.config.config }
+output "configs" { value = { for name, each in module.config : name => each.config } }
 """
-PURGE = {"datasets": ["acme.analytics"], "backup_dataset": "acme-ops.backup"}
 RULES = "table,column\n顧客,email\n"
+FILES = {
+    **{f"good{n}.yaml": (sections, None) for n, sections in enumerate(GOOD)},
+    **{f"bad{n}.yaml": case for n, case in enumerate(BAD)},
+    **{f"undeployable{n}.yaml": case for n, case in enumerate(UNDEPLOYABLE)},
+}
+
+pytestmark = pytest.mark.xdist_group("terraform")
 
 
-def targets(**named):
-    return {"pricing": {"principals": ["marts@example.com"], "targets": named}}
-
-
-def views(**keys):
-    names = {"source": "acme.crm", "full": "acme.full", "restricted": "acme.safe"}
-    return {"views": [{**names, "rules": "pii.csv", **keys}]}
-
-
-@pytest.fixture(scope="module")
-def folder(workspace):
-    folder = workspace.root / "reader"
+def reader(workspace, name):
+    folder = workspace.root / name
     folder.mkdir()
     (folder / "main.tf").write_text(READER)
     (folder / "pii.csv").write_text(RULES, encoding="utf-8-sig")
@@ -48,74 +44,71 @@ def folder(workspace):
     return folder
 
 
-@pytest.fixture
-def plan(workspace, folder):
-    def plan(sections, **written):
-        text = yaml.safe_dump({"project": "acme-ops", **sections})
-        (folder / "steward.yaml").write_text(text, **written)
-        return workspace.terraform(folder, "plan", "-out=plan.tfplan", check=False)
-
-    return plan
+@pytest.fixture(scope="module")
+def folder(workspace):
+    folder = reader(workspace, "table")
+    for name, (sections, _) in FILES.items():
+        (folder / name).write_text(text_of(sections), encoding="utf-8")
+    return folder
 
 
-@pytest.mark.parametrize(
-    ("sections", "message"),
-    [
-        ({}, "There is no job to deploy"),
-        (targets(premium={"project": "p"}), "premium: there is no such edition"),
-        (targets(standard={"project": "p", "baseline_slots": 50}), "has no baseline slots"),
-        (targets(standard={"project": "p", "max_slots": 1650}), "at most 1,600 slots"),
-        (targets(enterprise={"project": "p", "max_slots": 120}), "positive multiple of 50"),
-        (targets(enterprise={"project": "p", "baseline_slots": 75}), "baseline_slots must be 0 or"),
-        (targets(enterprise={"project": "p", "baseline_slots": 2050}), "includes baseline_slots"),
-        (targets(on_demand={"project": "p", "max_slots": 100}), "has no slots to set"),
-        (targets(on_demand={"reservation": "none"}), "where the marts run"),
-        (targets(enterprise=None), "name a project or a reservation"),
-        (targets(enterprise={"reservation": "prod"}), "write the reservation as projects/"),
-        (
-            targets(enterprise={"reservation": "projects/p/locations/EU/reservations/r"}),
-            "must be in US",
-        ),
-        ({"purge": PURGE | {"concurrency": 101}}, "from 1 to 100"),
-        ({"purge": PURGE | {"datasets": ["analytics"]}}, '"analytics" is not a dataset name'),
-        (
-            {"purge": PURGE | {"datasets": ["acme-ops.bq_steward_purge_requests"]}},
-            "would hold source tables and the purge_requests state",
-        ),
-        (views(restricted="acme.full"), "would hold full views and restricted views"),
-        (views(authorize="views"), 'authorize is "views"'),
-        (views(rules="absent.csv"), "there is no rules file absent.csv"),
-        (views(rules="../pii.csv"), "keep it in or under that file's folder"),
-        (views(rules="pii.xlsx"), 'Save pii.xlsx as "CSV UTF-8"'),
-        (views(rules="sjis.csv"), 'Save sjis.csv as "CSV UTF-8"'),
-        (views(rules="wide.csv"), 'Save wide.csv as "CSV UTF-8"'),
-        (views() | {"location": "Tokyo"}, 'location is "Tokyo"'),
-        (views() | {"time_zone": "JST"}, 'time_zone is "JST"'),
-        (views() | {"state_prefix": "google_bq"}, "begin with goog"),
-        (views() | {"audit_log": "audit.log"}, "audit_log is not a table name"),
-    ],
-)
-def test_a_bad_configuration_is_refused_with_one_error(plan, sections, message):
-    refused = plan(sections)
-    assert (refused.returncode, refused.stderr.count("Error:")) == (1, 1)
-    assert message in " ".join(refused.stderr.split())
+@pytest.fixture(scope="module")
+def errors(workspace, folder):
+    """What one plan says of each file."""
+    said = defaultdict(list)
+    for line in workspace.terraform(folder, "plan", "-json", check=False).stdout.splitlines():
+        if diagnostic := json.loads(line).get("diagnostic"):
+            name = diagnostic["detail"].partition(":")[0]
+            assert name in FILES, diagnostic
+            said[name].append(diagnostic["detail"])
+    return said
 
 
-@pytest.mark.parametrize("written", [{}, {"encoding": "utf-8-sig", "newline": "\r\n"}])
-def test_defaults_and_names_are_read_as_the_library_reads_them(plan, workspace, folder, written):
-    sections = {
-        "location": None,
-        "audit_log": "projects/acme-logs/datasets/audit/tables/_AllLogs",
-        "unused": {"projects": ["acme"], "job_projects": ["acme-bi"]},
-        "purge": PURGE | {"datasets": ["`example.com:acme`.analytics"]},
-        **views(source="acme:crm", rules="./pii.csv"),
-        **targets(standard={"project": "acme-s"}, enterprise={"project": "acme-e"}),
-    }
-    planned = plan(sections, **written)
-    assert planned.returncode == 0, planned.stderr
+@pytest.mark.parametrize("name", FILES)
+def test_the_module_and_the_library_agree(folder, errors, name):
+    if message := FILES[name][1]:
+        [error] = errors[name]
+        assert message in error
+    else:
+        assert errors[name] == []
+    if name.startswith("bad"):
+        with pytest.raises(InputError):
+            load_config(folder / name)
+    else:
+        load_config(folder / name)
+
+
+def test_the_schema_asks_nothing_that_the_module_would_overlook(workspace):
+    level = (workspace.module / "modules/config/level/main.tf").read_text()
+
+    def keywords(schema):
+        assert schema.get("anyOf", [None])[1:] in ([], [{"type": "null"}])
+        yield from schema
+        for key in ("properties", "$defs"):
+            for each in schema.get(key, {}).values():
+                yield from keywords(each)
+        inner = (schema.get(key) for key in ("items", "additionalProperties", "propertyNames"))
+        for each in filter(None, [*inner, *schema.get("anyOf", ())]):
+            yield from keywords(each)
+
+    used = set(keywords(json_schema())) - {"$schema", "$defs", "default"}
+    assert [word for word in used if f".{word}" not in level and f'["{word}"]' not in level] == []
+
+
+@pytest.fixture(scope="module")
+def read(workspace):
+    folder = reader(workspace, "read")
+    (folder / "plain.yaml").write_text(text_of(EVERY_SECTION))
+    (folder / "windows.yaml").write_text(text_of(EVERY_SECTION), "utf-8-sig", newline="\r\n")
+    workspace.terraform(folder, "plan", "-out=plan.tfplan")
     shown = json.loads(workspace.terraform(folder, "show", "-json", "plan.tfplan"))
-    theirs, ours = shown["output_changes"]["config"]["after"], load_config(folder / "steward.yaml")
+    configs = shown["output_changes"]["configs"]["after"]
+    return {name: (theirs, load_config(folder / name)) for name, theirs in configs.items()}
 
+
+@pytest.mark.parametrize("name", ["plain.yaml", "windows.yaml"])
+def test_defaults_and_names_are_read_as_the_library_reads_them(read, name):
+    theirs, ours = read[name]
     names = ("source", "full", "restricted", "authorize")
     expected = {
         "location": ours.location,
@@ -135,10 +128,3 @@ def test_defaults_and_names_are_read_as_the_library_reads_them(plan, workspace, 
     assert {key: theirs[key] for key in expected} == expected
     for model, target in ours.pricing.targets.items():
         assert theirs["targets"][model]["max_slots"] == target.slot_limit(model)
-
-
-def test_the_module_knows_the_same_keys_as_the_library():
-    variables = (ROOT / "terraform/variables.tf").read_text()
-    lists = re.findall(r'\[\s*((?:"\w+",?\s*){3,})\]', variables)
-    known = [set(re.findall(r"\w+", each)) for each in lists]
-    assert known == [set(Config.model_fields), set(Target.model_fields)]

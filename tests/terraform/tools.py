@@ -71,6 +71,7 @@ class Workspace:
         local = shutil.ignore_patterns("__pycache__", ".terraform", ".terraform.*", "*.tfstate*")
         for part in ("terraform", "functions", "shared/bq_steward"):
             shutil.copytree(ROOT / part, root / part, ignore=local)
+        shutil.copy(ROOT / "steward.schema.json", root)
         self._online = {
             name: value
             for name, value in os.environ.items()

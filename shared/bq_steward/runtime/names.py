@@ -54,6 +54,10 @@ class _WrittenAsText:
             serialization=core_schema.to_string_ser_schema(),
         )
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, str]:
+        return {"type": "string", "format": "dataset" if cls is DatasetName else "table"}
+
 
 @dataclass(frozen=True, order=True, slots=True)
 class DatasetName(_WrittenAsText):

@@ -1,48 +1,97 @@
-# What the provider's plan would accept, and Google would refuse halfway through an apply or the
-# functions would refuse at run time.
+# What the schema cannot say: the library's rules between keys, and what only a deployment needs.
+# tests/terraform/configurations.py holds both judges to one table of files.
 
 locals {
-  models = ["on_demand", "standard", "enterprise", "enterprise_plus"]
-
   # A dataset with two purposes would give one account the other's rights.
-  purposes = merge({ for job, name in local.state_datasets : "the ${job} state" => [name] }, {
-    "the audit log"    = try([local.audit_log.dataset], [])
-    "full views"       = local.views[*].full
-    "restricted views" = local.views[*].restricted
-    "purge backups"    = compact([local.backup_dataset])
-    "source tables"    = concat(local.views[*].source, tolist(local.purge_datasets))
-  })
-  purposes_of = transpose({ for purpose, names in local.purposes : purpose => distinct(names) })
+  purposes = merge(
+    {
+      for job in ["unused", "retired", "views", "purge", "purge_requests", "pricing"] :
+      "the ${job} state" => ["${local.steward.project}.${local.steward.state_prefix}_${job}"]
+    },
+    {
+      "the audit log"    = [for name in local.audit_log[*].dataset : name if !contains(local.source_datasets, name)]
+      "full views"       = local.views[*].full
+      "restricted views" = local.views[*].restricted
+      "purge backups"    = compact([local.backup_dataset])
+      "source tables"    = local.source_datasets
+    },
+  )
+  source_datasets = concat(local.views[*].source, tolist(local.purge_datasets))
+  purposes_of     = transpose({ for purpose, names in local.purposes : purpose => distinct(names) })
 
-  problems = compact(flatten([
-    length(local.jobs) > 0 ? "" : "There is no job to deploy. Add an unused, views, purge or pricing section.",
+  models_at = transpose({ for model, target in local.targets : model => compact([target.project, target.reservation]) })
+  wanted_models = try(merge(
+    { default = local.steward.pricing.default },
+    { for table, model in local.steward.pricing.pins : "the pin of ${table}" => model },
+  ), {})
 
-    can(regex("^[A-Za-z][A-Za-z0-9_]{0,99}$", var.steward.state_prefix)) ? "" :
-    "state_prefix must be a letter followed by up to 99 letters, digits and underscores.",
+  problems = length(local.against_schema) > 0 ? local.against_schema : compact(flatten([local.against_library, local.against_deployment]))
 
-    !startswith(lower(var.steward.state_prefix), "goog") ? "" :
-    "state_prefix begins the names of topics, and Pub/Sub refuses those that begin with goog.",
-
-    can(regex("^(?i:us|eu|[a-z]+(-[a-z0-9]+)+)$", var.steward.location)) ? "" :
-    "location is \"${var.steward.location}\". Write US, EU or a region such as asia-northeast1.",
-
-    can(regex("^(UTC|GMT|[A-Z][A-Za-z]+(/[A-Z][A-Za-z0-9_+-]+){1,2})$", var.steward.time_zone)) ? "" :
-    "time_zone is \"${var.steward.time_zone}\". Write UTC or a name such as Asia/Tokyo.",
-
-    var.steward.audit_log == null || local.audit_log != null ? "" :
-    "audit_log is not a table name. Write PROJECT.DATASET.TABLE.",
-
-    [for written, parts in local.parsed : "\"${written}\" is not a dataset name. Write PROJECT.DATASET." if parts == null],
-
+  against_library = [
     [
       for name, purposes in local.purposes_of :
       "${name} would hold ${join(" and ", purposes)}. Give each its own dataset." if length(purposes) > 1
     ],
 
     [
-      for view in local.views : "views: authorize is \"${view.authorize}\". Write dataset or view."
-      if !contains(["dataset", "view"], view.authorize)
+      for name, entries in { for view in local.views : view.source => view... } :
+      "views: ${name} is a source twice. Give it one entry." if length(entries) > 1
     ],
+
+    [
+      for glob in try(local.steward.unused.ignore_principals, []) :
+      "unused.ignore_principals: \"${glob}\" names everybody or a group. Name the accounts."
+      if can(regex("^((serviceAccount|user):)?([*?@.]*$|group:|domain:)", glob))
+    ],
+
+    [
+      for glob in try(local.steward.unused.keep, []) :
+      "unused.keep: \"${glob}\" is no full name. Write PROJECT.DATASET.TABLE." if !can(regex("[.*]|^[^.:]+:", glob))
+    ],
+
+    [
+      for principal in try(local.steward.pricing.principals, []) :
+      "pricing.principals: \"${principal}\" is no account. Write its plain address."
+      if !can(regex("^[^@\\s:*]+@[^@\\s*]+$", principal))
+    ],
+
+    [
+      for key, model in local.wanted_models : "pricing: ${key} is ${model}, which is not among the targets."
+      if length(local.targets) > 0 && !contains(keys(local.targets), model)
+    ],
+
+    [for place, models in local.models_at : "pricing.targets: ${place} is in ${join(" and ", models)}." if length(models) > 1],
+
+    [
+      for model, target in try(local.steward.pricing.targets, {}) : [
+        for fault in compact([
+          can(coalesce(target.project, target.reservation)) ? "" : "name a project or a reservation",
+          model != "on_demand" || !try(target.baseline_slots != 0 || target.max_slots != null || target.fluid_scaling, false) ? "" :
+          "on-demand pricing has no slots to set",
+        ]) : "pricing.targets.${model}: ${fault}."
+      ]
+    ],
+
+    [
+      for model, target in local.targets : [
+        for fault in compact([
+          model != "standard" || target.baseline_slots == 0 ? "" : "Standard edition has no baseline slots",
+          model != "standard" || target.max_slots <= 1600 ? "" : "Standard edition has at most 1,600 slots",
+          target.baseline_slots <= target.max_slots ? "" : "max_slots includes baseline_slots, and cannot be smaller",
+          target.reservation == null || (model == "on_demand" ? target.reservation == "none" : target.path != null) ? "" :
+          "write the reservation as ${model == "on_demand" ? "none" : "projects/PROJECT/locations/LOCATION/reservations/NAME"}",
+        ]) : "pricing.targets.${model}: ${fault}."
+      ]
+    ],
+  ]
+
+  # The provider's plan would accept these, and Google would refuse them halfway through an apply, or
+  # the functions at run time.
+  against_deployment = [
+    length(local.jobs) > 0 ? "" : "There is no job to deploy. Add an unused, views, purge or pricing section.",
+
+    !startswith(lower(local.steward.state_prefix), "goog") ? "" :
+    "state_prefix begins the names of topics, and Pub/Sub refuses those that begin with goog.",
 
     [
       for rules in local.rules_files : (
@@ -55,43 +104,12 @@ locals {
       )
     ],
 
-    contains(range(1, 101), try(var.steward.purge.concurrency, 1)) ? "" :
-    "purge.concurrency must be a whole number from 1 to 100.",
-
-    var.steward.pricing == null || length(local.mart_job_projects) > 0 ? "" :
+    local.steward.pricing == null || length(local.mart_job_projects) > 0 ? "" :
     "Name the projects where the marts run in pricing.job_projects.",
 
     [
-      for principal in try(var.steward.pricing.principals, []) :
-      "pricing.principals: \"${principal}\" is no account. Write its plain address."
-      if !can(regex("^[^@\\s:*]+@[^@\\s*]+$", principal))
+      for model, target in local.targets : "pricing.targets.${model}: the reservation must be in ${local.steward.location}."
+      if lower(try(target.path.location, local.steward.location)) != lower(local.steward.location)
     ],
-
-    [
-      for model, target in try(var.steward.pricing.targets, {}) : [
-        for fault in compact([
-          contains(local.models, model) ? "" : "there is no such edition. Write ${join(", ", local.models)}",
-          can(coalesce(target.project, target.reservation)) ? "" : "name a project or a reservation",
-          model != "on_demand" || !try(target.baseline_slots != 0 || target.max_slots != null, false) ? "" :
-          "on-demand pricing has no slots to set",
-        ]) : "pricing.targets.${model}: ${fault}."
-      ]
-    ],
-
-    [
-      for model, target in local.targets : [
-        for fault in compact([
-          model != "standard" || target.baseline_slots == 0 ? "" : "Standard edition has no baseline slots",
-          model != "standard" || target.max_slots <= 1600 ? "" : "Standard edition has at most 1,600 slots",
-          target.baseline_slots >= 0 && target.baseline_slots % 50 == 0 ? "" : "baseline_slots must be 0 or a positive multiple of 50",
-          target.max_slots > 0 && target.max_slots % 50 == 0 ? "" : "max_slots must be a positive multiple of 50",
-          target.baseline_slots <= target.max_slots ? "" : "max_slots includes baseline_slots, and cannot be smaller",
-          target.reservation == null || (model == "on_demand" ? target.reservation == "none" : target.path != null) ? "" :
-          "write the reservation as ${model == "on_demand" ? "none" : "projects/PROJECT/locations/LOCATION/reservations/NAME"}",
-          lower(try(target.path.location, var.steward.location)) == lower(var.steward.location) ? "" :
-          "the reservation must be in ${var.steward.location}",
-        ]) : "pricing.targets.${model}: ${fault}."
-      ]
-    ],
-  ]))
+  ]
 }

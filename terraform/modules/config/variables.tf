@@ -1,42 +1,11 @@
-variable "steward" {
-  description = "The decoded steward.yaml. The type lists the keys that a deployment depends on, with the library's defaults."
-  type = object({
-    project      = string
-    location     = optional(string, "US")
-    time_zone    = optional(string, "UTC")
-    state_prefix = optional(string, "bq_steward")
-    audit_log    = optional(string)
-    slack        = optional(object({ channel = string }))
-    unused = optional(object({
-      projects      = list(string)
-      job_projects  = optional(list(string), [])
-      lookback_days = optional(number, 100)
-    }))
-    views = optional(list(object({
-      source     = string
-      full       = string
-      restricted = string
-      rules      = string
-      authorize  = optional(string, "dataset")
-    })), [])
-    purge = optional(object({
-      datasets       = list(string)
-      backup_dataset = string
-      concurrency    = optional(number, 20)
-    }))
-    pricing = optional(object({
-      principals    = list(string)
-      job_projects  = optional(list(string), [])
-      admin_project = optional(string)
-      targets = optional(map(object({
-        project        = optional(string)
-        reservation    = optional(string)
-        baseline_slots = optional(number, 0)
-        max_slots      = optional(number)
-        create         = optional(bool)
-      })), {})
-    }))
-  })
+variable "text" {
+  description = "The content of steward.yaml."
+  type        = string
+}
+
+variable "name" {
+  description = "The file's name, for errors."
+  type        = string
 }
 
 variable "folder" {

@@ -1,5 +1,6 @@
 """The whole of `steward.yaml`."""
 
+import re
 from pathlib import Path
 from typing import Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -18,6 +19,7 @@ from bq_steward.runtime.names import DatasetName, TableName
 T = TypeVar("T")
 
 _STATE_DATASETS = ("unused", "retired", "views", "purge", "purge_requests", "pricing")
+_LOCATION = "^([Uu][Ss]|[Ee][Uu]|[A-Za-z]+(-[A-Za-z0-9]+)+)$"
 
 
 class SlackConfig(Section):
@@ -28,10 +30,10 @@ class SlackConfig(Section):
 class Config(Section):
     project: ProjectId
     """Runs our jobs and holds our state."""
-    location: str = Field("US", pattern=r"^[A-Za-z][A-Za-z0-9-]*$")
-    """The one BigQuery location that this file covers."""
+    location: str = Field("US", json_schema_extra={"pattern": _LOCATION})
+    """The one BigQuery location that this file covers: US, EU or a region such as us-east1."""
     time_zone: str = "UTC"
-    """The IANA time zone of schedules and of whole days."""
+    """The IANA time zone of schedules and of whole days, such as Asia/Tokyo."""
     state_prefix: str = Field("bq_steward", pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}$")
     """Begins the names of the state datasets and of the topics."""
     audit_log: TableName | None = None
@@ -52,6 +54,15 @@ class Config(Section):
     """Routing marts to pricing models."""
 
     _folder: Path = PrivateAttr(default_factory=Path)
+
+    @field_validator("location")
+    @classmethod
+    def _named_by_its_id(cls, name: str) -> str:
+        if not re.fullmatch(_LOCATION, name):
+            raise ValueError(
+                f'"{name[:80]}" is no location. Write US, EU or a region such as asia-northeast1.'
+            )
+        return name
 
     @field_validator("time_zone")
     @classmethod
@@ -78,6 +89,12 @@ class Config(Section):
     @model_validator(mode="after")
     def _nothing_private_is_published(self) -> Self:
         uses = {self.state_dataset(job): "a state dataset" for job in _STATE_DATASETS}
+        for dataset in self.purge.datasets if self.purge else ():
+            if dataset in uses:
+                raise ValueError(
+                    f"purge.datasets: {dataset} is a state dataset, so a purge could change its "
+                    "own plans and approvals. Take it off the list."
+                )
         named = [(self.purge.backup_dataset, "purge.backup_dataset")] if self.purge else []
         for number, entry in enumerate(self.views):
             roles = ("source", "full", "restricted")

@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints
 
 from bq_steward.runtime.config.section import Section
 
-Price = Annotated[float, Field(ge=0, strict=True)]
+Price = Annotated[float, Field(ge=0, strict=True, json_schema_extra={"x-strict": True})]
 
 
 class PricesConfig(Section):

@@ -49,7 +49,9 @@ class PricingConfig(Section):
     """Whole days of job history to replay."""
     default: Model = "enterprise"
     """The model of a mart that has no route."""
-    targets: dict[Model, Target] = Field(default_factory=dict)
+    targets: dict[Model, Target] = Field(
+        default_factory=dict, json_schema_extra={"x-key": "edition"}
+    )
     """Where a job runs to get each model. With none, the report tries typical ones."""
     pins: dict[TableName, Model] = Field(default_factory=dict)
     """Marts whose route is fixed."""
