@@ -144,6 +144,10 @@ def test_routes_are_exported_as_json_and_as_dbt_settings(steward):
     }
     assert "set pricing.targets.enterprise.reservation" in dbt.stderr
 
+    manifest(steward.folder, resource_type="snapshot")
+    snapshots = steward.run("pricing", "export", "--format", "dbt")
+    assert yaml.safe_load(snapshots.stdout) == {"snapshots": yaml.safe_load(dbt.stdout)["models"]}
+
     manifest(steward.folder, schema="dev")
     dev = steward.run("pricing", "export", "--format", "dbt")
     assert (dev.exit_code, "production target" in dev.stderr) == (2, True)

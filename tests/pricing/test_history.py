@@ -200,8 +200,9 @@ def test_grants_on_datasets_are_enough_and_the_rest_is_doubt(steward, sandbox):
     assert "Standard is ruled out for the marts that use acme.secret" in " ".join(report.notes)
 
 
-def test_a_refusal_in_the_history_rules_the_model_out_for_dbt_too(steward):
-    comment = '/* {"app": "dbt", "node_id": "model.shop.%s"} */ SELECT 1'
+@pytest.mark.parametrize("kind", ["model", "snapshot"])
+def test_a_refusal_in_the_history_rules_the_model_out_for_dbt_too(steward, kind):
+    comment = f'/* {{"app": "dbt", "node_id": "{kind}.shop.%s"}} */ SELECT 1'
     edition = {"reason": "invalidQuery", "message": "This is not supported in STANDARD edition."}
     cpu = {"reason": "billingTierLimitExceeded", "message": "Query exceeded resource limits."}
     worded = {"message": "This exceeds the ratio supported by the on-demand pricing model."}

@@ -99,7 +99,7 @@ def route(
 def export(
     invocation: Invocation,
     form: Annotated[
-        Format, typer.Option("--format", help="json, or the `models:` block of dbt_project.yml.")
+        Format, typer.Option("--format", help="json, or settings for dbt_project.yml.")
     ] = Format.json,
     manifest: Annotated[
         Path | None,
@@ -107,16 +107,17 @@ def export(
     ] = None,
 ) -> None:
     """Print the stored routes for dbt or another scheduler, which get no automatic fallback."""
-    from bq_steward.pricing.export import dbt_settings, export_routes, read_dbt_models
+    from bq_steward.pricing.export import dbt_settings, export_routes, read_dbt_nodes
 
     if form == Format.json:
         if manifest:
             raise InputError("--manifest goes with --format dbt.")
         invocation.terminal.document(export_routes(invocation.cloud))
         return
-    models = read_dbt_models(manifest or Path("target", "manifest.json"))
-    settings = dbt_settings(export_routes(invocation.cloud), models)
+    models, snapshots = read_dbt_nodes(manifest or Path("target", "manifest.json"))
+    settings = dbt_settings(export_routes(invocation.cloud), models, snapshots)
     for note in settings.notes:
         invocation.terminal.note(note, "yellow")
-    block = {"models": settings.models}
+    blocks = {"models": settings.models, "snapshots": settings.snapshots}
+    block = {name: tree for name, tree in blocks.items() if tree}
     invocation.finish(block, lambda: typer.echo(yaml.safe_dump(block), nl=False))

@@ -1,8 +1,8 @@
 """The routes for schedulers that do not call our API: as plain data, and as dbt's settings."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,9 @@ from bq_steward.runtime.wording import counted
 
 MAX_MANIFEST_BYTES = 500 * 2**20
 _MAX_FOLDER_DEPTH = 50
+
+#: The table of each dbt node, by the node's path in its block of dbt_project.yml.
+_Tables = Mapping[tuple[str, ...], TableName]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class DbtSettings:
     #: The `models:` block of dbt_project.yml.
     models: dict[str, Any]
     notes: list[str]
+    #: Its `snapshots:` block.
+    snapshots: dict[str, Any] = field(default_factory=dict)
 
 
 class _Model(BaseModel):
@@ -62,23 +67,36 @@ def export_routes(cloud: Cloud) -> Export:
 
 
 def read_dbt_models(manifest: Path) -> dict[tuple[str, ...], TableName]:
-    """The table of each model in dbt's manifest.json, by the model's path in dbt_project.yml."""
+    return dict(read_dbt_nodes(manifest)[0])
+
+
+def read_dbt_nodes(manifest: Path) -> tuple[_Tables, _Tables]:
+    """The models and the snapshots in dbt's manifest.json."""
     text = decode(read_bytes(manifest, max_bytes=MAX_MANIFEST_BYTES), str(manifest))
     advice = "Expected the target/manifest.json that `dbt parse` writes for BigQuery."
     try:
         nodes = json.loads(text)["nodes"].values()
-        models = [_Model.model_validate(n) for n in nodes if n["resource_type"] == "model"]
+        return _tables(nodes, "model"), _tables(nodes, "snapshot")
     except ValidationError as error:
-        field = error.errors()[0]["loc"][0]
-        raise InputError(f'{manifest}: a model has no usable "{field}". {advice}') from None
+        key = error.errors()[0]["loc"][0]
+        raise InputError(f'{manifest}: a model has no usable "{key}". {advice}') from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{manifest} is no dbt manifest. {advice}") from None
+
+
+def _tables(nodes: Iterable[Any], kind: str) -> _Tables:
+    models = (_Model.model_validate(node) for node in nodes if node["resource_type"] == kind)
     return {tuple(m.fqn): mart_of(TableName(m.database, m.dataset, m.alias)) for m in models}
 
 
-def dbt_settings(export: Export, models: Mapping[tuple[str, ...], TableName]) -> DbtSettings:
+def dbt_settings(export: Export, models: _Tables, snapshots: _Tables | None = None) -> DbtSettings:
     routes = {each.table: each for each in export.routes}
-    routed = {path: routes[table] for path, table in sorted(models.items()) if table in routes}
+    routed = {
+        (block, *path): routes[table]
+        for block, tables in (("models", models), ("snapshots", snapshots or {}))
+        for path, table in sorted(tables.items())
+        if table in routes
+    }
     if not routed:
         raise InputError(
             "No model of the manifest builds a mart that has a route. "
@@ -101,4 +119,4 @@ def dbt_settings(export: Export, models: Mapping[tuple[str, ...], TableName]) ->
     ]
     if not tree:
         raise InputError(" ".join(notes))
-    return DbtSettings(tree, notes)
+    return DbtSettings(tree.get("models", {}), notes, tree.get("snapshots", {}))

@@ -17,7 +17,7 @@ WITH finished AS (
     referenced_tables,
     IFNULL(LOWER(user_email) IN UNNEST(@principals), FALSE) AS by_principal,
     (SELECT MAX(label.value) FROM UNNEST(labels) AS label WHERE label.key = @mart_label) AS mart,
-    REGEXP_EXTRACT(query, r'"node_id": "(model\.[^"]+)"') AS dbt_model,
+    REGEXP_EXTRACT(query, r'"node_id": "((?:model|snapshot)\.[^"]+)"') AS dbt_model,
     -- What needs a reservation comes first, as it rules out the most.
     CASE
       WHEN statement_type = 'EXPORT_DATA'
