@@ -55,7 +55,7 @@ def plan(
     reference: Annotated[str, typer.Option(metavar="TEXT", help="A ticket, for the receipt.")] = "",
     skip_incompatible: Annotated[
         bool,
-        typer.Option("--skip-incompatible", help="Leave out shards that the condition misfits."),
+        typer.Option("--skip-incompatible", help="Leave out misfit and unerasable tables."),
     ] = False,
 ) -> None:
     """Count what would be erased, and store the plan. No user data changes."""

@@ -48,6 +48,7 @@ def show_plan(terminal: Terminal, plan: Plan) -> None:
             right=("Matching", "Of", "Share"),
         )
         _more(terminal, len(plan.shards))
+    _notes(terminal, "Erased, but `purge restore` cannot put back", plan.unrestorable)
     _notes(terminal, "Skipped", plan.skipped)
     _notes(terminal, "Left out of this request", plan.left_out)
     readers = [f"{each.principal}, {each.last_read.date()}" for each in audience.readers]

@@ -16,6 +16,7 @@ from bq_steward.purge.identifiers import as_numbers, read_ids
 from bq_steward.purge.matching import id_path
 from bq_steward.purge.measuring import measure
 from bq_steward.purge.records import PLANS, Plan, TableNote
+from bq_steward.purge.reinserting import why_unrestorable
 from bq_steward.purge.requests import Request, check_allowed
 from bq_steward.purge.rounds import Round, delete_sql
 from bq_steward.purge.scope import find_misfits, find_tables, name_problems
@@ -71,13 +72,16 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
         if selection.id_table:
             on_failure.callback(_discard, cloud, selection.id_table)
         found, (audience, survey) = both(
-            lambda: measure(cloud, selection, schemas, lists),
+            lambda: measure(cloud, selection, schemas, lists, skip=ask.skip_incompatible),
             lambda: both(
                 lambda: find_audience(cloud, list(schemas)),
                 lambda: survey_copies(cloud, [selection], now),
             ),
         )
         surveyed = cloud.now()
+        skipped |= found.skipped
+        selection = selection.model_copy(update={"skipped": frozenset(skipped)})
+        schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
         prices = prices_for(cloud.config)
         plan = Plan(
             id=request_id,
@@ -104,7 +108,9 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
         )
         first = plan.shards[0].table if plan.shards else min(schemas)
         sql = delete_sql(Request(plan, ()), Round(plan, first, 0), schemas[first])
-        plan = plan.model_copy(update={"sql": str(sql)})
+        plan = plan.model_copy(
+            update={"sql": str(sql), "unrestorable": _unrestorable(plan, schemas)}
+        )
         PLANS.load(cloud, [plan])
         on_failure.pop_all()
     return plan
@@ -141,6 +147,17 @@ def _skipped(
             "Add --skip-incompatible to leave those as they are."
         )
     return misfits
+
+
+def _unrestorable(plan: Plan, schemas: Mapping[TableName, Schema]) -> tuple[TableNote, ...]:
+    # By identity: alike shards share one schema, and hashing a wide one for each is slow.
+    kinds = {id(schemas[shard.table]): shard.table for shard in plan.shards}
+    causes = {k: why_unrestorable(Round(plan, t, 0), schemas[t]) for k, t in kinds.items()}
+    return tuple(
+        TableNote(table=shard.table, reason=cause)
+        for shard in plan.shards
+        if (cause := causes[id(schemas[shard.table])])
+    )
 
 
 def _spelled(

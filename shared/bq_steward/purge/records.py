@@ -101,6 +101,8 @@ class Plan(Event):
     unseen: tuple[str, ...] = ()
     #: Rows that stay, though they differ from an id only by case, space or width. None: uncounted.
     near_misses: int | None = None
+    #: Tables whose rows can be erased, but not put back by a restore.
+    unrestorable: tuple[TableNote, ...] = ()
 
     @property
     def rows(self) -> int:
