@@ -91,7 +91,7 @@ def test_the_schema_asks_nothing_that_the_module_would_overlook(workspace):
         for each in filter(None, [*inner, *schema.get("anyOf", ())]):
             yield from keywords(each)
 
-    used = set(keywords(json_schema())) - {"$schema", "$defs", "default"}
+    used = set(keywords(json_schema())) - {"$schema", "$defs", "default", "title"}
     assert [word for word in used if f".{word}" not in level and f'["{word}"]' not in level] == []
 
 
