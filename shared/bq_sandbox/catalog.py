@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from bq_sandbox.errors import duplicate, invalid, not_found
 from bq_sandbox.schemas import Field, normalized, quoted
+from bq_sandbox.sizes import EMPTY, Sizes, measure, partition_of
 from bq_sandbox.storage import Storage
 from bq_sandbox.values import millis
 
@@ -62,7 +63,7 @@ class Table(Resource):
     buffer: str | None = None
     buffered_at: datetime | None = None
     insert_ids: set[str] = field(default_factory=set)
-    measured: tuple[int, int] | None = (0, 0)
+    measured: Sizes | None = EMPTY
     policy: Json = field(default_factory=lambda: {"etag": "ACAB"})
     row_policies: list[Json] = field(default_factory=list)
     #: How many snapshots, clones and restores lie between it and a table with storage of its own.
@@ -170,7 +171,7 @@ class Catalog:
 
     def drop(self, table: Table) -> None:
         self.storage.drop(table.relation, table.buffer)
-        table.measured = table.measured or (0, 0)
+        table.measured = table.measured or EMPTY
         del self.dataset(table.ref).tables[table.ref.table]
 
     def relation(self, table: Table) -> str:
@@ -223,14 +224,16 @@ class Catalog:
 
         table.relation, table.buffer = rebuilt(table.relation), rebuilt(table.buffer)
 
-    def size(self, table: Table) -> tuple[int, int]:
-        """Stored rows, and their bytes: as stated at creation, or estimated from a sample."""
+    def sizes(self, table: Table) -> Sizes:
         if table.measured is None:
-            name = self.relation(table)
-            sample = f"SELECT avg(strlen(to_json(_row))) FROM (FROM {name} LIMIT 100) _row"
-            [(rows, width)] = self.storage.run(f"SELECT count(*), ({sample}) FROM {name}")
-            table.measured = rows, int(rows * (width or 0))
-        return table.measured[0], int(table.json.get("numBytes", table.measured[1]))
+            partition = partition_of(table.json, table.partition_column)
+            table.measured = measure(self.storage, self.relation(table), table.fields, partition)
+        return table.measured
+
+    def size(self, table: Table) -> tuple[int, int]:
+        """Stored rows, and their bytes, unless those were stated at creation."""
+        measured = self.sizes(table)
+        return measured.rows, int(table.json.get("numBytes", measured.total))
 
     def long_term_bytes(self, table: Table) -> int:
         is_old = int(table.json["lastModifiedTime"]) < int(millis(self.now() - timedelta(days=90)))

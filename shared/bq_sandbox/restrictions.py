@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bq_sandbox.catalog import Table
 from bq_sandbox.errors import invalid, invalid_query
-from bq_sandbox.schemas import quoted
+from bq_sandbox.sizes import Partition, partition_of
 from bq_sandbox.world import Call
 
 _MAX_PARTITIONS = 4000
@@ -29,25 +29,19 @@ def check_dml(call: Call, table: Table, kind: str, inserted: Iterable[str]) -> N
             raise invalid_query(f"Cannot insert into the generated column {field['name']}.")
 
 
-def check_partitions(call: Call, table: Table, sql: str) -> None:
-    """Try the DuckDB statement `sql`, to count the partitions that it would change."""
+def check_partitions(call: Call, table: Table, sql: str) -> set[Partition]:
+    """Try the DuckDB statement `sql`, to learn the partitions that it would change."""
     if not table.partition_column:
-        return
-    column, storage = quoted(table.partition_column), call.world.storage
-    if spec := table.json.get("rangePartitioning"):
-        start, end, step = (int(spec["range"][key]) for key in ("start", "end", "interval"))
-        within = f"{column} >= {start} AND {column} < {end}"
-        partition = f"if({within}, ({column} - ({start})) // {step}, -1)"
-    else:
-        unit = table.json["timePartitioning"].get("type", "DAY")
-        partition = f"epoch(date_trunc('{unit}', {column}))"
+        return {None}
+    partition, storage = partition_of(table.json, table.partition_column), call.world.storage
     storage.run("BEGIN")
     try:
-        changed = len(set(storage.run(f"{sql} RETURNING {partition}")))
+        changed = {key for (key,) in storage.run(f"{sql} RETURNING {partition}")}
     finally:
         storage.run("ROLLBACK")
-    if changed > _MAX_PARTITIONS:
+    if len(changed) > _MAX_PARTITIONS:
         raise invalid_query(
             f"Too many partitions produced by query, allowed {_MAX_PARTITIONS}, query produces at "
-            f"least {changed} partitions"
+            f"least {len(changed)} partitions"
         )
+    return changed

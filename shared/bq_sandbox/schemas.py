@@ -10,6 +10,8 @@ from sqlglot import exp
 from bq_sandbox.errors import invalid
 
 Field = dict[str, Any]
+#: The names that lead to a nested field, in lower case.
+Path = tuple[str, ...]
 
 _LEGACY_NAMES = {"INT64": "INTEGER", "FLOAT64": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"}
 _SQL_NAMES = {legacy: name for name, legacy in _LEGACY_NAMES.items()}

@@ -69,7 +69,7 @@ def test_a_query_with_a_destination_leaves_the_entries_that_google_recorded(sand
             payload["methodName"],
             permission,
             event.get("reason"),
-            sorted(event.keys() - {"fields"}),
+            sorted(event),
         )
 
     recorded = [
@@ -101,6 +101,7 @@ def test_a_view_is_referenced_but_only_its_tables_are_read(sandbox, client):
     [job] = jobs(logged)
     assert reads(logged) == job["jobStats"]["queryStats"]["referencedTables"] == [EVENTS]
     assert job["jobStats"]["queryStats"]["referencedViews"] == ["projects/p/datasets/d/tables/v"]
+    assert events(logged, "tableDataRead")[0][1]["fields"] == ["id"]
     assert job["jobConfig"]["queryConfig"]["destinationTable"] == MART
     assert (targets(sandbox, "p.d.events"), targets(sandbox, "p.d.v")) == (["p.d.v"], ["p.d.mart"])
 

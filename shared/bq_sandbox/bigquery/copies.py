@@ -51,6 +51,8 @@ def run(call: Call, config: Json) -> Json:
     table = write(call, ref, resource, config, f"FROM {catalog.relation(source)}")
     table.depth = depth
     table.row_policies = copy.deepcopy(source.row_policies) or table.row_policies
+    call.footprint.reads[source_ref] = {field["name"] for field in source.fields}
+    call.footprint.inputs.add((source_ref, None))
     origin = {"baseTableReference": source_ref.json}
     now = call.world.now().isoformat(timespec="milliseconds").replace("+00:00", "Z")
     if operation == "SNAPSHOT":

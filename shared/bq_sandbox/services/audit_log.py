@@ -29,11 +29,6 @@ def job_ended(call: Call, job: Json, result_rows: int) -> None:
     footprint, call.footprint = call.footprint, Footprint()
     if not call.world.settings.audit_log:
         return
-    if job["configuration"]["jobType"] == "COPY":
-        config = _settings(job)
-        for source in map(Ref.of, config.get("sourceTables") or [config["sourceTable"]]):
-            footprint.reads[source] = set()
-            footprint.inputs.add((source, None))
     method = "Query" if call.path.endswith("/queries") else "InsertJob"
     rows = _output_rows(call, job, result_rows)
     entries = list(_job_entries(job, _outcome(job, footprint, rows), method))

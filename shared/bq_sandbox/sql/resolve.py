@@ -7,9 +7,10 @@ from sqlglot import exp
 
 from bq_sandbox.bigquery.writes import check_location
 from bq_sandbox.catalog import Json, Ref, Table
-from bq_sandbox.errors import invalid_query, unimplemented
-from bq_sandbox.schemas import Field, literal, normalized, quoted
-from bq_sandbox.sql import dialect, information_schema, sources
+from bq_sandbox.errors import ApiError, invalid_query, unimplemented
+from bq_sandbox.schemas import Field, literal, normalized, quoted, walk
+from bq_sandbox.sql import dialect, information_schema, sources, usage
+from bq_sandbox.sql.billing import Meter, covers
 from bq_sandbox.sql.scripts import Script, bind
 from bq_sandbox.sql.sources import Source
 from bq_sandbox.world import Call
@@ -39,6 +40,8 @@ class Resolver:
         self.script = script
         self.referenced: dict[Ref, None] = {}
         self.scanned: dict[Ref, Table] = {}
+        self.meter = Meter(call.world.catalog, self.print)
+        self._sources: list[tuple[Ref, Source]] = []
         self._views: set[Ref] = set()
         self._query = query
         self._labels = labels or {}
@@ -85,7 +88,8 @@ class Resolver:
         if len(self.referenced) + len(self._views) > _MAX_RESOURCES:
             raise invalid_query(f"Too many tables and views for query: Max: {_MAX_RESOURCES}")
         self._check_partition_filters(tree)
-        self.call.footprint.reads |= {ref: set() for ref in self.referenced}
+        if not tree.meta.get("free"):
+            self._measure(tree, target)
         return self.print(tree)
 
     def view_fields(self, sql: str) -> list[Field]:
@@ -108,7 +112,9 @@ class Resolver:
         if not isinstance(statement, exp.Insert):
             self.referenced[table.ref], self.scanned[table.ref] = None, table
             self.call.footprint.inputs.add((table.ref, None))
-            _hide(statement, alias, Source("", table.fields, pseudo))
+            source = Source("", table.fields, pseudo, [table])
+            self._register(node, table.ref, source)
+            _hide(statement, alias, source)
             node.set("alias", exp.TableAlias(this=exp.to_identifier(alias)))
             for column in list(statement.find_all(exp.Column)):
                 if column.name.upper() == "_PARTITIONDATE" and not column.parent_select:
@@ -116,6 +122,31 @@ class Resolver:
         node.set("this", exp.to_identifier(self.call.world.catalog.relation(table)))
         node.set("db", None)
         node.set("catalog", None)
+
+    def _register(self, node: exp.Expr, ref: Ref, source: Source) -> exp.Expr:
+        node.meta[usage.SOURCE] = len(self._sources)
+        self._sources.append((ref, source))
+        return node
+
+    def _measure(self, tree: exp.Expr, target: exp.Table | None) -> None:
+        whens = [when.args["then"] for when in tree.find_all(exp.When)] if target else []
+        only_inserts = whens and all(isinstance(then, exp.Insert) for then in whens)
+        changing = target.meta.get(usage.SOURCE) if target and not only_inserts else None
+        for scan in usage.scans(tree, [source for _, source in self._sources]):
+            ref, source = self._sources[scan.source]
+            if ref in self.referenced:
+                self.meter.read(ref, source.tables, scan, changes=scan.source == changing)
+                self.call.footprint.reads.setdefault(ref, set()).update(
+                    name
+                    for name, field in walk(source.fields)
+                    if "fields" not in field and covers(scan.paths, tuple(name.lower().split(".")))
+                )
+        ceiling, billed = self._query.get("maximumBytesBilled"), self.meter.billed
+        if ceiling and billed > int(ceiling):
+            message = (
+                f"Query exceeded limit for bytes billed: {ceiling}. {billed} or higher required."
+            )
+            raise ApiError("bytesBilledLimitExceeded", message)
 
     def _own_name(self, node: exp.Table, ref: Ref) -> str:
         return node.name if self.script and ref.parent == self.script.dataset else ref.table
@@ -186,7 +217,7 @@ class Resolver:
             self.scanned |= {table.ref: table for table in source.tables}
         self._schemas[_written(node)] = source.fields, source.pseudo
         _hide(node.parent_select or node.root(), alias, source)
-        node.replace(_aliased(dialect.raw(source.sql), alias, node))
+        node.replace(_aliased(self._register(dialect.raw(source.sql), ref, source), alias, node))
 
     def _authorize(self, ref: Ref, views: tuple[Table, ...]) -> None:
         catalog = self.call.world.catalog
@@ -249,4 +280,5 @@ def _hide(scope: exp.Expr, alias: str, source: Source) -> None:
         for column in list(scope.find_all(exp.Column)):
             if not column.table and column.name.lower() == alias.lower():
                 row = dialect.raw(f"{{{members}}}")
+                row.meta[usage.ROW] = alias
                 column.replace(exp.alias_(row, alias) if column.parent is scope else row)

@@ -8,7 +8,7 @@ from sqlglot import exp
 from bq_sandbox import restrictions
 from bq_sandbox.bigquery.writes import layout_of, write
 from bq_sandbox.catalog import Json, Ref, Table
-from bq_sandbox.errors import ApiError, invalid_query, unimplemented
+from bq_sandbox.errors import invalid_query, unimplemented
 from bq_sandbox.schemas import quoted
 from bq_sandbox.sql import dcl, ddl, dialect
 from bq_sandbox.sql.resolve import Resolver
@@ -17,7 +17,6 @@ from bq_sandbox.sql.sources import need_every_row
 from bq_sandbox.values import row_writer
 from bq_sandbox.world import Call
 
-_MIN_BYTES_BILLED = 10 * 2**20
 _DML = {
     exp.Insert: ("INSERT", "insertedRowCount"),
     exp.Update: ("UPDATE", "updatedRowCount"),
@@ -52,7 +51,7 @@ def run(
     with Resolver(call, project, job.get("location"), query, labels, script) as resolver:
         statistics, rows = _statement(resolver, tree, configuration)
     job["location"] = resolver.location or "US"
-    processed, billed = _bytes(resolver)
+    processed, billed = resolver.meter.processed, resolver.meter.billed
     statistics |= {"cacheHit": False, "referencedTables": [ref.json for ref in resolver.referenced]}
     overall: Json = {"totalBytesProcessed": str(processed)}
     if any(table.row_policies for table in resolver.scanned.values()):
@@ -82,7 +81,6 @@ def _statement(resolver: Resolver, tree: exp.Expr, configuration: Json) -> tuple
         return _dml(resolver, tree, query, dry_run), []
     storage = resolver.call.world.storage
     select = resolver.transpile(tree)
-    _check_ceiling(resolver, query)
     fields, rows = (storage.describe(select), []) if dry_run else storage.query(select)
     if query.get("destinationTable") and not dry_run:
         ref = Ref.of(query["destinationTable"])
@@ -109,6 +107,7 @@ def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json
     call = resolver.call
     if isinstance(tree, exp.TruncateTable):
         tree = exp.Delete(this=tree.expressions[0], where=exp.Where(this=exp.true()))
+        tree.meta["free"] = True
     if isinstance(tree, exp.Delete) and not tree.this:  # FROM is optional
         tree = exp.Delete(this=tree.args["tables"][0], where=tree.args.get("where"))
     kind, counter = _DML[type(tree)]  # type: ignore[index]
@@ -123,7 +122,6 @@ def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json
         tree.set("this", exp.Schema(this=node, expressions=columns))
     resolver.bind_target(tree, node, table)
     sql = resolver.transpile(tree, node)
-    _check_ceiling(resolver, query)
     query["destinationTable"] = table.ref.json
     storage = call.world.storage
     if dry_run:
@@ -141,8 +139,7 @@ def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json
                 f"UPDATE or DELETE statement over table {'.'.join(table.ref)} would affect rows "
                 "in the streaming buffer, which is not supported"
             )
-    if kind in ("INSERT", "DELETE"):
-        restrictions.check_partitions(call, table, sql)
+    resolver.meter.changed_only(restrictions.check_partitions(call, table, sql))
     [(count,)] = storage.run(sql)
     call.world.catalog.changed(table)
     counts = {counter: str(count)} if counter else {}
@@ -162,16 +159,3 @@ def _target(resolver: Resolver, node: exp.Table, *, reads: bool) -> Table:
         raise invalid_query(f"DML over {ref} is not allowed: it is a {table.kind}.")
     need_every_row(call, table)
     return table
-
-
-def _bytes(resolver: Resolver) -> tuple[int, int]:
-    catalog = resolver.call.world.catalog
-    processed = sum(catalog.size(table)[1] for table in resolver.scanned.values())
-    return processed, max(processed, _MIN_BYTES_BILLED * len(resolver.referenced))
-
-
-def _check_ceiling(resolver: Resolver, query: Json) -> None:
-    ceiling, (_, billed) = query.get("maximumBytesBilled"), _bytes(resolver)
-    if ceiling and billed > int(ceiling):
-        message = f"Query exceeded limit for bytes billed: {ceiling}. {billed} or higher required."
-        raise ApiError("bytesBilledLimitExceeded", message)
