@@ -57,6 +57,10 @@ def plan(
         bool,
         typer.Option("--skip-incompatible", help="Leave out misfit and unerasable tables."),
     ] = False,
+    ignore_case: Annotated[
+        bool,
+        typer.Option("--ignore-case", help="Match ids whatever their case, outer space or width."),
+    ] = False,
 ) -> None:
     """Count what would be erased, and store the plan. No user data changes."""
     from bq_steward.cli.purge_output import plan_document, show_plan
@@ -75,6 +79,7 @@ def plan(
         last_day=parse_day(last_day, "--to"),
         reference=reference,
         skip_incompatible=skip_incompatible,
+        ignore_case=ignore_case,
     )
     made = plan_purge(invocation.cloud, ask)
     if where:

@@ -31,6 +31,7 @@ def show_plan(terminal: Terminal, plan: Plan) -> None:
         rows = ", ".join(map(str, ids.unmatched_rows))
         more = ", …" if ids.unmatched > len(ids.unmatched_rows) else ""
         terminal.say(wording.id_list(ids) + (f" (file rows: {rows}{more})" if rows else ""))
+    _show_near_misses(terminal, plan)
     if plan.shards:
         largest = sorted(plan.shards, key=lambda shard: -shard.rows)[:_LISTED]
         terminal.say()
@@ -90,6 +91,7 @@ def show_receipt(terminal: Terminal, receipt: Receipt, *, whole: bool = False) -
         terminal.say(f"Where: {receipt.where}")
     for ids in receipt.id_lists:
         terminal.say(wording.id_list(ids))
+    _show_near_misses(terminal, receipt)
     terminal.say(f"{wording.moment(receipt.planned_at)}  planned by {receipt.planned_by}")
     for decision in receipt.decisions:
         terminal.say(f"{wording.moment(decision.at)}  {decision.action} by {decision.by}")
@@ -162,6 +164,11 @@ def _show_evidence(terminal: Terminal, receipt: Receipt) -> None:
             terminal.say()
             terminal.say(title, "bold")
             terminal.say("\n".join(names))
+
+
+def _show_near_misses(terminal: Terminal, source: Plan | Receipt) -> None:
+    if said := wording.near_misses(source):
+        terminal.say(said, "yellow" if source.near_misses else "")
 
 
 def _show_copies(terminal: Terminal, source: Plan | Receipt, *, whole: bool = False) -> None:

@@ -38,6 +38,7 @@ class Measures:
     estimated_bytes: int
     #: The tables that cannot be erased, and why. The figures leave them out.
     skipped: Mapping[TableName, str] = field(default_factory=dict)
+    near_misses: int = 0
 
 
 def measure(
@@ -50,7 +51,7 @@ def measure(
 ) -> Measures:
     """Store the identifiers, and count. Unless `skip`, a table that cannot be erased stops it."""
     ids_created = store_ids(cloud, selection.id_table, lists) if selection.id_table else None
-    tally = count(cloud, selection, schemas, capped=True)
+    tally = count(cloud, selection, schemas, capped=True, near_misses=True)
     if tally.problems:
         raise StewardError(f"Not every row could be counted.\n{name_problems(tally.problems)}")
     matching = {name: schemas[name] for name in sorted(schemas) if tally.counts[name].matching}
@@ -73,6 +74,7 @@ def measure(
         total_rows=sum(found.total for found in counts.values()),
         estimated_bytes=_estimated_bytes(cloud, selection, schemas, erasable, tally),
         skipped=skipped,
+        near_misses=sum(found.near_misses for found in counts.values()),
     )
 
 

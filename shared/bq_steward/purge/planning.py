@@ -50,6 +50,8 @@ class Ask:
     last_day: date | None = None
     reference: str = ""
     skip_incompatible: bool = False
+    #: Take in the near misses.
+    ignore_case: bool = False
 
 
 def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
@@ -105,6 +107,7 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
             audience=audience,
             copies=holders(survey, Erased(selection, surveyed, surveyed)),
             unseen=survey.unseen,
+            near_misses=found.near_misses,
         )
         first = plan.shards[0].table if plan.shards else min(schemas)
         sql = delete_sql(Request(plan, ()), Round(plan, first, 0), schemas[first])
@@ -119,6 +122,8 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
 def _selection(ask: Ask, id_table: TableName, now: datetime) -> Selection:
     if ask.where is None and not ask.ids:
         raise InputError("Say which rows to erase, with --where, or with --ids and --column.")
+    if ask.ignore_case and not ask.ids:
+        raise InputError("--ignore-case applies only to --ids. In --where, use LOWER and TRIM.")
     if ask.first_day and ask.last_day and ask.first_day > ask.last_day:
         raise InputError("--from is later than --to.")
     if len(ask.ids) > MAX_ID_LISTS:
@@ -133,6 +138,7 @@ def _selection(ask: Ask, id_table: TableName, now: datetime) -> Selection:
         where=None if ask.where is None else check_condition(ask.where),
         id_columns=tuple(column for _, column in ask.ids),
         id_table=id_table if ask.ids else None,
+        ignore_case=ask.ignore_case,
     )
 
 

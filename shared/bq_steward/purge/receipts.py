@@ -89,6 +89,7 @@ class Receipt:
     recoverable_until: datetime | None = None
     #: As planned.
     near_misses: int | None = None
+    ignore_case: bool = False
 
     @property
     def incomplete(self) -> bool:
@@ -172,6 +173,7 @@ def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
         beyond_recovery=None,
         held_by=(),
         near_misses=plan.near_misses,
+        ignore_case=plan.selection.ignore_case,
     )
 
 

@@ -186,7 +186,15 @@ class Sighting(Event):
 
 
 PLANS = StateTable(
-    "purge_requests", "plans", Plan, key=lambda p: p.id, scope=lambda p: p.id, first_wins=True
+    "purge_requests",
+    "plans",
+    Plan,
+    key=lambda p: p.id,
+    scope=lambda p: p.id,
+    first_wins=True,
+    format_version=2,
+    # The first release would skip `ignore_case`, erase too little, and call the request done.
+    version_of=lambda p: 2 if p.selection.ignore_case else 1,
 )
 DECISIONS = StateTable(
     "purge_requests",

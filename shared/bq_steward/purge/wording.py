@@ -38,6 +38,18 @@ def cost(plan: Plan) -> str:
     return f"{billed}, {money(plan.estimated_cost, plan.currency)} on demand"
 
 
+def near_misses(source: Plan | Receipt) -> str | None:
+    loosely = "letter case, surrounding space or character width"
+    if (source.selection if isinstance(source, Plan) else source).ignore_case:
+        return f"Ids match whatever their {loosely}."
+    if source.near_misses:
+        return (
+            f"Near misses: {counted(source.near_misses, 'row')} with an id that differs only by "
+            f"{loosely}. Only a plan with --ignore-case erases those."
+        )
+    return None
+
+
 def copy(held: Copy) -> str:
     origin = {"backup": f"purge {held.request}'s backup of", "restored": "restored from"}
     end = f"expires {moment(held.expires)}" if held.expires else "never expires"

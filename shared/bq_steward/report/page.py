@@ -47,7 +47,9 @@ def render_page(contents: Contents) -> str:
     templates.filters.update(
         money=partial(money, currency=currency), size=size, counted=counted, clipped=_clipped
     )
-    templates.filters.update(copy=wording.copy, recovery=wording.recovery)
+    templates.filters.update(
+        copy=wording.copy, recovery=wording.recovery, near_misses=wording.near_misses
+    )
     script = _asset("candidates.js")
     drawn, branch_count = branches.dead_branches(contents.scan) if contents.scan else ([], 0)
     candidates = contents.scan.candidates if contents.scan else []
