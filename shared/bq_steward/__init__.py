@@ -1,3 +1,5 @@
 """Looks after a BigQuery warehouse."""
 
+from bq_steward.runtime import _aliases  # noqa: F401 (it serves the paths of earlier releases)
+
 __version__ = "0.1.0"

@@ -28,14 +28,18 @@ class Graph:
         self._made[source, target] = self._made.get((source, target), made) and made
 
     def links(
-        self, name: str, downstream: bool, locations: Collection[str], now: datetime
+        self,
+        name: str,
+        downstream: bool,
+        locations: Collection[str] = (),
+        now: datetime | None = None,
     ) -> list[tuple[str, str]]:
         others = (self.targets if downstream else self.sources).get(name, ())
         return [
             link
             for link in ((name, other) if downstream else (other, name) for other in others)
             if not (made := self._made[link])
-            or (made[0] in locations and now - made[1] < _RETENTION)
+            or (now and made[0] in locations and now - made[1] < _RETENTION)
         ]
 
 

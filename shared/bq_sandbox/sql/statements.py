@@ -42,10 +42,16 @@ def parse(query: Json) -> list[exp.Expr]:
 
 
 def run(
-    call: Call, configuration: Json, job: Json, tree: exp.Expr, script: Script | None = None
+    call: Call,
+    configuration: Json,
+    job: Json,
+    tree: exp.Expr | None = None,
+    script: Script | None = None,
 ) -> tuple[Json, list[Json]]:
     """The job's statistics and result rows. It gets the location of the tables that it names."""
     query, labels = configuration["query"], configuration.get("labels")
+    if tree is None:
+        return [run(call, configuration, job, each) for each in parse(query)][-1]
     properties = {each["key"]: each["value"] for each in query.get("connectionProperties", ())}
     project = properties.get("dataset_project_id") or job["projectId"]
     with Resolver(call, project, job.get("location"), query, labels, script) as resolver:

@@ -14,10 +14,10 @@ from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import PassingFault, describe, is_passing
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.wording import some
-from bq_steward.views.datasets import Dataset, Entry, get_dataset, set_access
 from bq_steward.views.labels import is_managed
 from bq_steward.views.observe import Observed
 from bq_steward.views.plan import Change, Grants, Problem, Write
+from bq_steward.warehouse._datasets import Dataset, Entry, get_dataset, set_access
 from bq_steward.warehouse.catalog import find_table
 
 #: Authorized views, datasets and routines that BigQuery allows one dataset.

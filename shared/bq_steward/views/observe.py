@@ -17,9 +17,9 @@ from bq_steward.runtime.errors import InputError, describe, is_passing
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import render
-from bq_steward.views.datasets import Dataset, get_dataset
 from bq_steward.views.labels import is_ours
 from bq_steward.views.memory import AUTHORIZATIONS, Review, recall
+from bq_steward.warehouse._datasets import Dataset, get_dataset
 from bq_steward.warehouse.catalog import ListedTable, list_tables
 from bq_steward.warehouse.columns import Schema, schemas_in
 

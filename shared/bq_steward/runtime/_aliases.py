@@ -1,0 +1,77 @@
+"""Where the names of earlier releases live now. Importing them by their old paths goes on working.
+
+An old module's names are looked for in each of its homes, in order, after its own if it still has
+a file. A name that changed as well has an entry of its own.
+"""
+
+import sys
+from collections.abc import Sequence
+from functools import reduce
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+#: `module` gives modules, and `module:name` gives one `module:name`. All lie under bq_steward.
+_ALIASES = {
+    "views.datasets": "warehouse._datasets",
+}
+_ROOT = "bq_steward."
+_MODULES = {_ROOT + old.partition(":")[0] for old in _ALIASES}
+
+
+class _Alias(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [each for each in dir(self) if not each.startswith("_")]
+        if found := self._find(name):
+            return getattr(*found)
+        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Setting a limit, such as MAX_IDS, reaches the code that reads it."""
+        if name not in vars(self) and (found := self._find(name)):
+            setattr(*found, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        prefix = self.__name__.removeprefix(_ROOT) + ":"
+        renamed = [old.removeprefix(prefix) for old in _ALIASES if old.startswith(prefix)]
+        return sorted({*vars(self), *renamed, *(n for home in self._homes() for n in vars(home))})
+
+    def _homes(self) -> list[ModuleType]:
+        homes = _ALIASES.get(self.__name__.removeprefix(_ROOT), "")
+        return [import_module(_ROOT + home) for home in homes.split()]
+
+    def _find(self, name: str) -> tuple[object, str] | None:
+        if name.startswith("__"):
+            return None
+        if new := _ALIASES.get(f"{self.__name__.removeprefix(_ROOT)}:{name}"):
+            module, _, path = new.partition(":")
+            *owners, last = path.split(".")
+            return reduce(getattr, owners, import_module(_ROOT + module)), last
+        return next(((home, name) for home in self._homes() if hasattr(home, name)), None)
+
+
+class _Loader(SourceFileLoader):
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Alias(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self.path:
+            super().exec_module(module)
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _MODULES:
+            return None
+        spec = PathFinder.find_spec(name, path) or ModuleSpec(name, None)
+        spec.loader = _Loader(name, spec.origin or "")
+        return spec
+
+
+sys.meta_path.insert(0, _Finder())
