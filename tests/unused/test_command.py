@@ -75,6 +75,9 @@ def test_somebody_who_can_only_read_gets_verdicts_and_a_note(past, sandbox):
     reading = ("datasets.get", "tables.get", "tables.list", "tables.getData")
     for dataset in ("acme.d", "acme-ops.audit"):
         sandbox.grant(READER, dataset, *(f"bigquery.{permission}" for permission in reading))
+    likely = {"t": "likely_unused 2", "v": "likely_unused 1"}
+    assert past.verdicts("--impersonate", READER) == likely
+    sandbox.grant(READER, "acme", "bigquery.datasets.listSharedDatasetUsage")
     assert past.verdicts("--impersonate", READER) == {"t": "unused 2", "v": "unused 1"}
     assert past.outcome.exit_code == 0
     assert "not remembered" in past.outcome.json["summary"]["notes"][-1]

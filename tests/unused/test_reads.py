@@ -45,7 +45,11 @@ def test_the_other_recorded_jobs_give_their_edges_readers_and_writers(past):
         tuple(e[end].rpartition(".")[2] for end in ("source", "target"))
         for e in past.outcome.json["edges"]
     }
-    assert edges == {("MySourceTable", "airports_asia"), ("transactions", "test_partition")}
+    assert edges == {
+        ("MySourceTable", "airports_asia"),
+        ("transactions", "test_partition"),
+        ("events", "sample_table"),  # its job bills bytes and lists no table
+    }
     assert [name for name, each in found.items() if each["verdict"] == "active"] == ["airports"]
     assert found["UserData"]["writer"]["principal"] == "user@example.com"
 
@@ -146,6 +150,26 @@ def test_cache_hits_are_traced_by_their_result_table_or_their_text(past):
     past.query(sql="SELECT t.id FROM `acme`.d.by_text t", cache_hit=True, logged=False)
     past.settle()
     assert past.verdicts() == {"by_result": "active", "by_text": "active", "other": "unused 1"}
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_a_query_that_bills_bytes_and_lists_no_table_counts_its_text(past, logged):
+    past.tables("named", "free", "listed", "in_a_comment")
+    billed = {"total_bytes_billed": 10_485_760, "logged": logged}
+    past.query(sql="SELECT id FROM d.named", **billed)
+    past.query(sql="SELECT 'acme.d.free'", logged=logged)
+    past.query("listed", sql="SELECT id FROM d.listed -- was d.in_a_comment", **billed)
+    past.settle()
+    verdicts = past.verdicts()
+    assert {name for name in verdicts if verdicts[name] == "active"} == {"named", "listed"}
+
+
+@pytest.mark.parametrize("name", ["events_*", "`events_*`"])
+def test_lineage_may_know_a_wildcard_with_or_without_backticks(past, name):
+    past.tables("events_20260101")
+    past.link(f"bigquery:acme.d.{name}", "gcs:bucket.export")
+    past.settle()
+    assert past.verdicts() == {"events_*": "active"}
 
 
 def test_a_family_is_judged_as_one_and_apart_from_its_neighbours(past):

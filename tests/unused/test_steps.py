@@ -1,5 +1,7 @@
 """The two functions under redelivery, deadlines and faults."""
 
+from datetime import timedelta
+
 import pytest
 
 from bq_steward.runtime.errors import PassingFault
@@ -44,6 +46,37 @@ def test_slack_being_down_loses_nothing_and_a_redelivery_posts_nothing(past, ste
         report_step(report, cloud)
     assert len(reports(sandbox)) == 1
     assert "acme.d.t" in sandbox.slack_text()
+
+
+def paid_for(sandbox, step):
+    jobs = sandbox.admin.list_jobs("acme-ops", all_users=True)
+    return sum(job.labels.get("bq-steward") == step for job in jobs)
+
+
+@pytest.mark.parametrize("first", ["tick", "report"])
+def test_a_report_waits_for_its_queries_in_new_messages_and_pays_once(
+    past, steward, sandbox, first
+):
+    past.tables("t", "read")
+    past.view("v", "read")
+    past.query("read", views=["v"])
+    past.settle()
+    cloud, tick = steward.cloud(), Tick(run_id="run")
+    sent = [tick] if first == "tick" else [*search_step(tick, cloud)]
+    sandbox.settings(job_seconds=0.05)
+    while following := report_step(sent[-1], cloud.within(0)):
+        report_step(sent[-1], cloud.within(0))  # delivered twice
+        sent += following
+        sandbox.advance(timedelta(minutes=8))
+        past.view(f"new{len(sent)}", "read", age=0)
+        if paid_for(sandbox, "table-storage"):
+            break
+    sandbox.settings(job_seconds=0)
+    assert len(sent) > 2
+    assert steward.push("usage-report", sent[-1]).json["outcome"] == "done"
+    steps = ["audit-coverage", "table-activity", "view-definitions", "table-storage"]
+    assert [paid_for(sandbox, step) for step in steps] == [1, 1, 1, 1]
+    assert (len(reports(sandbox)), "1 unused" in sandbox.slack_text()) == (1, True)
 
 
 def test_the_next_report_says_what_is_new_and_keeps_text_as_text(past, steward, sandbox):

@@ -25,7 +25,7 @@ def test_a_family_is_known_by_each_name_under_which_it_is_searched():
     entities = entities_to_search(family, [name("p.d.events_20260101")])
     assert "bigquery:sharded:p.d.events" in entities
     resolver = Resolver([family, name("p.d.events")])
-    assert [resolver.entity(entity) for entity in entities] == [[family]] * 4
+    assert [resolver.entity(entity) for entity in entities] == [[family]] * 5
 
 
 @pytest.mark.parametrize("entity", ["gcs:bucket.a.b", "bigquery:p.d", "bigquery:model:p.d.m.v1"])

@@ -5,7 +5,7 @@ import itertools
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from typing import TypeVar, cast
 
@@ -55,12 +55,16 @@ def run_statement(
 
 
 def run_query_job(
-    cloud: Cloud, sql: Sql, job_config: bigquery.QueryJobConfig, job_id: str | None
+    cloud: Cloud,
+    sql: Sql,
+    job_config: bigquery.QueryJobConfig,
+    job_id: str | None,
+    final: Collection[str] = (),
 ) -> bigquery.QueryJob:
     def start(job_id: str) -> bigquery.QueryJob:
         return cloud.bigquery.query(sql, job_config, job_id, job_retry=None, **cloud.limits)
 
-    return run_job(cloud, start, job_id)
+    return run_job(cloud, start, job_id, final)
 
 
 def run_copy(
@@ -118,11 +122,13 @@ def run_load(
     return run_job(cloud, limits["retry"](start), None)
 
 
-def run_job(cloud: Cloud, start: Callable[[str], Job], job_id: str | None) -> Job:
+def run_job(
+    cloud: Cloud, start: Callable[[str], Job], job_id: str | None, final: Collection[str] = ()
+) -> Job:
     """Run the job `<job_id>_<attempt>` to its end, or attach to it if it exists.
 
     A failed job has changed nothing and keeps its id for good, so the next attempt takes over when
-    the failure will pass, or had already happened before this call.
+    the failure will pass, or had already happened before this call for a reason not in `final`.
     """
     stem = job_id or f"bq_steward_{uuid.uuid4().hex}"
     attempts = itertools.count()
@@ -134,7 +140,7 @@ def run_job(cloud: Cloud, start: Callable[[str], Job], job_id: str | None) -> Jo
             cloud.clock.hear(job.ended or job.created)
         except Conflict:
             job = cast(Job, _attach(cloud, attempt_id))
-            if job.state == "DONE" and job.error_result:
+            if job.error_result and job.error_result.get("reason") not in final:
                 continue
         _wait(cloud, job)
         error = job.exception() if job.error_result else None

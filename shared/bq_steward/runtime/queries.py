@@ -19,6 +19,8 @@ from bq_steward.runtime.templates import Sql
 
 #: How long BigQuery holds a request for a query's result before it says to ask again.
 _HOLD_SECONDS = 10
+#: Failures that come slowly, and would come again: a repeated step hears of them at once.
+_FINAL = ("resourcesExceeded", "timeout")
 
 
 def query(
@@ -97,9 +99,9 @@ def _long(
 ) -> Iterable[bigquery.Row]:
     asked = json.dumps([key, sql, job_config.to_api_repr()], sort_keys=True)
     job_id = f"bq_steward_{hashlib.sha256(asked.encode()).hexdigest()[:40]}"
-    job = run_query_job(cloud, sql, job_config, job_id)
+    job = run_query_job(cloud, sql, job_config, job_id, _FINAL)
     try:
         return job.result(page_size, job_retry=None, **cloud.limits)
     except NotFound:  # a result is kept for a day
-        job = run_query_job(cloud, sql, job_config, f"{job_id}_{cloud.now():%Y%m%d}")
+        job = run_query_job(cloud, sql, job_config, f"{job_id}_{cloud.now():%Y%m%d}", _FINAL)
         return job.result(page_size, job_retry=None, **cloud.limits)

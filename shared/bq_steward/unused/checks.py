@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import cache, partial
 
 from bq_steward.runtime.checks import Check, account_to_grant, grant_command, probe
@@ -10,16 +11,17 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.wording import counted, some
 from bq_steward.unused.doubts import log_hole
-from bq_steward.unused.evidence import find_roots, horizon
+from bq_steward.unused.evidence import find_roots
 from bq_steward.unused.inventory import Inventory, take_inventory
 from bq_steward.unused.keeping import idle_globs
 from bq_steward.unused.state import KEEPS
-from bq_steward.warehouse.audit_log import find_audit_log, log_coverage
-from bq_steward.warehouse.history import job_projects, probe_job_history
+from bq_steward.warehouse.audit_log import COVERAGE_LEAD, find_audit_log, log_coverage
+from bq_steward.warehouse.history import SHARING_PERMISSION, job_projects, probe_job_history
 from bq_steward.warehouse.lineage import Search, search_lineage
 from bq_steward.warehouse.nodes import entity_of
 from bq_steward.warehouse.storage import storage_rows
 
+_SHARING_ROLE = "sharedDatasetUsageViewer"
 _SINK = (
     "Route the data-access log of every project to BigQuery (docs/unused-tables.md has the "
     "command) and name its table as `audit_log`. A sink has no entries from before it was made."
@@ -50,6 +52,14 @@ def checks(cloud: Cloud) -> Iterator[Check]:
         yield probe(
             f"Job history of {project}", attempt, grants("bigquery.resourceViewer", project)
         )
+    for project in settings.projects:
+        fix = (
+            f"gcloud iam roles create {_SHARING_ROLE} --project={project} "
+            f"--permissions={SHARING_PERMISSION}\n"
+            + grant_command(project, f"projects/{project}/roles/{_SHARING_ROLE}", account)
+        )
+        attempt = partial(_job_history, cloud, project, sharing=True)
+        yield probe(f"Subscribers of {project}", attempt, fix, optional=True)
     yield from _log_checks(cloud, grants("bigquery.dataViewer", _log_project(cloud)))
     projects = list(dict.fromkeys([config.project, *job_projects(config)]))
     enable = [f"gcloud services enable datalineage.googleapis.com --project={p}" for p in projects]
@@ -108,8 +118,10 @@ def _log_checks(cloud: Cloud, grant: str) -> Iterator[Check]:
 
     def read() -> str:
         log = find_audit_log(cloud, named)
-        coverage = log_coverage(cloud, log, horizon(cloud)) if log else None
-        projects = required(cloud.config.unused, "unused").projects
+        settings = required(cloud.config.unused, "unused")
+        first = cloud.now() - timedelta(days=settings.lookback_days) - COVERAGE_LEAD
+        coverage = log_coverage(cloud, log, first) if log else None
+        projects = settings.projects
         holes.extend(dict.fromkeys(filter(None, (log_hole(cloud, coverage, p) for p in projects))))
         return f"{log.table}, {log.layout.replace('_', ' ')}" if log else f"{named}, still empty"
 
@@ -122,8 +134,8 @@ def _log_checks(cloud: Cloud, grant: str) -> Iterator[Check]:
         yield Check("Audit log coverage", "ok", "It covers the whole window.")
 
 
-def _job_history(cloud: Cloud, project: str) -> str:
-    probe_job_history(cloud, project)
+def _job_history(cloud: Cloud, project: str, *, sharing: bool = False) -> str:
+    probe_job_history(cloud, project, sharing=sharing)
     return "It can be read."
 
 

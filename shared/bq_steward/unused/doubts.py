@@ -39,6 +39,8 @@ def doubts_by_project(
         # An API that is off has recorded nothing, and every consumer's reading is in the log.
         if search.pending or (search.gap and not search.is_off):
             return Doubt("likely_unused", "Data Lineage could not be searched to the end")
+        if project not in history.sharing:
+            return Doubt("likely_unused", f"subscribers to datasets of {project} cannot be seen")
         return None
 
     return {project: doubt(project) for project in settings.projects}

@@ -15,14 +15,15 @@ from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import both
 from bq_steward.runtime.wording import some
+from bq_steward.unused._runs import ask, look_back, sources_of
 from bq_steward.unused.doubts import Doubt, doubts_by_project
 from bq_steward.unused.inventory import Inventory, Subject, closed_datasets, take_inventory
 from bq_steward.unused.keeping import idle_globs, kept_tables
 from bq_steward.unused.state import EDGES, KEEPS, KeepMark, RememberedEdge
-from bq_steward.warehouse.activity import Activity, Question, Reading, Writing, read_activity
-from bq_steward.warehouse.audit_log import find_audit_log, log_coverage
+from bq_steward.warehouse.activity import Activity, Reading, Writing, read_activity
+from bq_steward.warehouse.audit_log import COVERAGE_LEAD, Coverage, find_audit_log, log_coverage
 from bq_steward.warehouse.edges import Edge, job_edges, link_edges, view_edges
-from bq_steward.warehouse.history import JOB_HISTORY_DAYS, History, open_history
+from bq_steward.warehouse.history import SHARING_PERMISSION, History, open_history
 from bq_steward.warehouse.lineage import RETENTION_DAYS, Search, search_lineage
 from bq_steward.warehouse.nodes import (
     Resolver,
@@ -71,11 +72,18 @@ class Observation:
     remembered: Sequence[RememberedEdge] | None
     notes: tuple[str, ...]
     complete: bool
+    sources: tuple[str, ...] = ()
 
 
-def observe(cloud: Cloud, search: Search | None = None) -> Observation:
-    """Gather the evidence, and search lineage unless a finished `search` is handed in."""
-    config, now = cloud.config, cloud.now()
+def observe(
+    cloud: Cloud, search: Search | None = None, *, run_id: str | None = None, thrifty: bool = False
+) -> Observation:
+    """Gather the evidence, and search lineage unless a finished `search` is handed in.
+
+    Calls with one `run_id` share their long queries, and raise `StillRunning` while one runs.
+    `thrifty` leaves out the days of the log that can no longer change a verdict.
+    """
+    config = cloud.config
     settings = required(config.unused, "unused")
     history = scan_history(cloud)
     inventory = take_inventory(cloud)
@@ -83,23 +91,29 @@ def observe(cloud: Cloud, search: Search | None = None) -> Observation:
     roots = find_roots(config, inventory)
     remembered, marks = _recall(cloud)
     views = [view for each in subjects.values() if each.is_view for view in each.members]
-    since = now - timedelta(days=settings.lookback_days)
-    question = Question(settings.projects, since, horizon(cloud), views, settings.ignore_principals)
+    question = ask(cloud, history, views, run_id, recalls=thrifty and bool(remembered))
+    now = question.now
+    assert now
     lineage = search or start_search(inventory, roots, remembered or ())
     searching = cloud.within(cloud.seconds_left() / 2)  # the rest is for judging and storing
 
     def other_edges() -> Mapping[TableName, Collection[TableName]]:
-        definitions = view_sources(cloud, views)
+        definitions = view_sources(searching, views, key=run_id)
         search_lineage(searching, lineage)
         cloud.progress("Reading the history", 0, None)
         return definitions
 
-    coverage = log_coverage(cloud, history.log, question.horizon) if history.log else None
-    definitions, activity = both(other_edges, lambda: read_activity(cloud, history, question))
+    def past() -> tuple[Coverage | None, Activity]:
+        log, first = history.log, question.since - COVERAGE_LEAD
+        days = log_coverage(searching, log, first, now=now, key=run_id) if log else None
+        return days, read_activity(searching, history, question, key=run_id)
+
+    definitions, found = both(other_edges, past)
+    coverage, activity = found
 
     if lineage.gap is None:
         lineage.pending.extend(_vanished(activity.readings, inventory, now))
-        search_lineage(searching, lineage)
+        search_lineage(cloud.within(cloud.seconds_left() / 2), lineage)
 
     # A wildcard may have read staging tables that have since been dropped.
     built = (family_of(each.destination) for each in activity.readings if each.destination)
@@ -132,6 +146,11 @@ def observe(cloud: Cloud, search: Search | None = None) -> Observation:
     )
     notes = [doubt.note for doubt in scope.values() if doubt]
     notes += [*history.gaps, *filter(None, [lineage.gap]), *_uncovered(inventory)]
+    if unseen := [project for project in settings.projects if project not in history.sharing]:
+        notes.append(
+            f"Reads through linked datasets are missing: SHARED_DATASET_USAGE of {some(unseen, 3)} "
+            f"cannot be read. It needs {SHARING_PERMISSION}; `bq-steward doctor` has the commands."
+        )
     if idle := idle_globs(cloud, subjects.values()):
         notes.append(f"On the keep list, but matching no table: {some(idle, 10)}.")
     if remembered is None:
@@ -140,13 +159,13 @@ def observe(cloud: Cloud, search: Search | None = None) -> Observation:
             "the edges of earlier scans are missing."
         )
     complete = not (history.refused or inventory.forbidden)
-    return Observation(evidence, inventory, remembered, tuple(dict.fromkeys(notes)), complete)
+    said = tuple(dict.fromkeys(notes))
+    return Observation(evidence, inventory, remembered, said, complete, sources_of(cloud, history))
 
 
 def horizon(cloud: Cloud) -> datetime:
     """How far back reads, writes and edges are looked for: always some way past the window."""
-    lookback = required(cloud.config.unused, "unused").lookback_days
-    return cloud.now() - timedelta(days=max(JOB_HISTORY_DAYS, lookback + 35))
+    return look_back(cloud, cloud.now())
 
 
 def find_roots(config: Config, inventory: Inventory) -> list[TableName]:
@@ -183,7 +202,8 @@ def start_search(
 
 def scan_history(cloud: Cloud) -> History:
     named = cloud.config.audit_log
-    history = open_history(cloud, find_audit_log(cloud, named) if named else None)
+    log = find_audit_log(cloud, named) if named else None
+    history = open_history(cloud, log, sharing=required(cloud.config.unused, "unused").projects)
     if history.refused and not (history.log or set(history.projects) - {cloud.config.project}):
         raise StewardError(history.gaps[0])
     return history

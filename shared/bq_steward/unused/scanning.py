@@ -33,7 +33,7 @@ from bq_steward.warehouse.storage import table_storage
 
 def scan(cloud: Cloud, *, remember: bool = True, run_id: str | None = None) -> Scan:
     """Judge every table. Somebody who may not write the state gets a note instead."""
-    observed = observe(cloud)
+    observed = observe(cloud, thrifty=True)
     result = _conclude(cloud, observed)
     if not remember:
         return result
@@ -47,8 +47,8 @@ def scan(cloud: Cloud, *, remember: bool = True, run_id: str | None = None) -> S
 
 def scan_and_store(cloud: Cloud, run_id: str, search: Search | None) -> Scan:
     """The function's scan, for which state that cannot be written is a fault."""
-    observed = observe(cloud, search)
-    result = _conclude(cloud, observed)
+    observed = observe(cloud, search, run_id=run_id, thrifty=True)
+    result = _conclude(cloud, observed, run_id)
     _store(cloud, run_id, observed, result)
     return result
 
@@ -57,19 +57,21 @@ def new_run_id(cloud: Cloud) -> str:
     return f"{cloud.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
 
 
-def findings_for(cloud: Cloud, judgement: Judgement, tables: Sequence[TableName]) -> list[Finding]:
+def findings_for(
+    cloud: Cloud, judgement: Judgement, tables: Sequence[TableName], *, key: str | None = None
+) -> list[Finding]:
     subjects = (judgement.evidence.subjects[table] for table in tables)
     stored = [each for each in subjects if each.kind not in ("VIEW", "EXTERNAL")]
     # Without TABLE_STORAGE each size is a request, and only the candidates' are worth it.
     needed = [m for each in stored if judgement.is_dead(each.name) for m in each.members]
-    sizes = table_storage(cloud, sorted({each.name.project for each in stored}), needed)
+    sizes = table_storage(cloud, sorted({each.name.project for each in stored}), needed, key=key)
     return appraise(judgement, tables, sizes, prices_for(cloud.config))
 
 
-def _conclude(cloud: Cloud, observed: Observation) -> Scan:
+def _conclude(cloud: Cloud, observed: Observation, key: str | None = None) -> Scan:
     evidence = observed.evidence
     judgement = judge(evidence)
-    findings = findings_for(cloud, judgement, judgement.tables)
+    findings = findings_for(cloud, judgement, judgement.tables, key=key)
     counts = Counter(finding.verdict for finding in findings)
     candidates = [finding for finding in findings if finding.is_candidate]
     costs = [each.monthly_cost for each in candidates if each.monthly_cost is not None]
@@ -105,7 +107,7 @@ def _store(cloud: Cloud, run_id: str, observed: Observation, result: Scan) -> No
         for finding in result.tables
     )
     VERDICTS.load(cloud, verdicts)
-    SCANS.load(cloud, [StoredScan(run_id=run_id, summary=result.summary)])
+    SCANS.load(cloud, [StoredScan(run_id=run_id, summary=result.summary, sources=observed.sources)])
 
 
 def _fresh_edges(observed: Observation) -> Iterator[RememberedEdge]:

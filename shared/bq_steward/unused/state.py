@@ -38,6 +38,15 @@ class SearchPart(Event):
     is_off: bool
 
 
+class Start(Event):
+    """What a run of usage-report asks of the history, so that each message asks the same."""
+
+    run_id: str
+    now: datetime
+    log_horizon: datetime | None
+    views: list[TableName]
+
+
 class KeepMark(Event):
     """A table that `unused keep` took off the candidates, or with `kept` false put back."""
 
@@ -64,6 +73,8 @@ class StoredScan(Event):
 
     run_id: str
     summary: Summary
+    #: The log, job histories and projects whose edges it has remembered.
+    sources: tuple[str, ...] = ()
 
 
 class Reported(Event):
@@ -77,6 +88,7 @@ LINKS = StateTable(
     JOB, "links", FoundLink, key=lambda e: f"{e.source} {e.target}", scope=lambda e: e.run_id
 )
 SEARCHES = StateTable(JOB, "searches", SearchPart, key=lambda e: e.part, scope=lambda e: e.run_id)
+STARTS = StateTable(JOB, "starts", Start, key=lambda e: e.run_id, first_wins=True)
 KEEPS = StateTable(JOB, "keeps", KeepMark, key=lambda e: e.table)
 VERDICTS = StateTable(
     JOB, "verdicts", StoredVerdict, key=lambda e: e.table, scope=lambda e: e.run_id

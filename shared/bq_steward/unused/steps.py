@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import EXPECTED, InputError, is_passing
+from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, is_passing
+from bq_steward.runtime.jobs import StillRunning
 from bq_steward.runtime.messages import Message, Tick
 from bq_steward.runtime.push import Handler
 from bq_steward.unused.evidence import find_roots, recall_edges, start_search
@@ -22,6 +23,8 @@ RunId = Annotated[str, Field(min_length=1, max_length=100)]
 
 #: One round of searches may wait a minute for the quota, and the links must still be stored.
 _SAVING_SECONDS = 90
+#: Each waits four minutes or more. BigQuery keeps the results that a run has paid for a day.
+_MOST_WAITS = 150
 
 
 class ContinueSearch(Message):
@@ -42,6 +45,17 @@ class Report(Message):
     part: int = Field(ge=0)
 
 
+class ContinueReport(Message):
+    function = "usage-report"
+    kind = "continue-report"
+
+    run_id: RunId
+    #: As in `Report`, or None if the run searches lineage itself.
+    part: int | None = Field(ge=0)
+    #: How many messages have waited for the run's queries.
+    waits: int = Field(ge=1)
+
+
 def search_step(message: Message, cloud: Cloud) -> Sequence[Message]:
     assert isinstance(message, Tick | ContinueSearch)
     run_id = message.run_id
@@ -53,17 +67,25 @@ def search_step(message: Message, cloud: Cloud) -> Sequence[Message]:
 
 def report_step(message: Message, cloud: Cloud) -> Sequence[Message]:
     """After `{}` it searches lineage itself, as far as one message allows."""
-    assert isinstance(message, Tick | Report)
+    assert isinstance(message, Tick | Report | ContinueReport)
     run_id = message.run_id
     if stored := SCANS.read(cloud, keys=[run_id]):  # Slack failed, or the message came twice
         findings = ranked(each.finding for each in VERDICTS.read(cloud, scopes=[run_id]))
         post_report(cloud, run_id, stored[0].summary, findings)
         return []
     search = None
-    if isinstance(message, Report):
-        search = _resume(cloud, run_id, message.part)
+    part = None if isinstance(message, Tick) else message.part
+    if part is not None:
+        search = _resume(cloud, run_id, part)
         search.links = {(link.source, link.target) for link in LINKS.read(cloud, scopes=[run_id])}
-    result = scan_and_store(cloud, run_id, search)
+    try:
+        result = scan_and_store(cloud, run_id, search)
+    except StillRunning as error:
+        waits = message.waits + 1 if isinstance(message, ContinueReport) else 1
+        if waits > _MOST_WAITS:
+            advice = "Run `bq-steward unused scan --slack`, which has no deadline."
+            raise StewardError(f"The scan took over {_MOST_WAITS} messages. {advice}") from error
+        return [ContinueReport(run_id=run_id, part=part, waits=waits)]
     post_report(cloud, run_id, result.summary, result.tables)
     return []
 
@@ -103,4 +125,4 @@ def _resume(cloud: Cloud, run_id: str, part: int) -> Search:
 
 
 LINEAGE_SCAN = Handler("lineage-scan", JOB, search_step, (ContinueSearch,))
-USAGE_REPORT = Handler("usage-report", JOB, report_step, (Report,))
+USAGE_REPORT = Handler("usage-report", JOB, report_step, (Report, ContinueReport))

@@ -4,18 +4,20 @@ import json
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Literal
 
 from google.cloud.bigquery import Row
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.queries import JOB_LABEL, query
+from bq_steward.runtime.queries import JOB_LABEL, Scalar, query
 from bq_steward.runtime.templates import region, render
+from bq_steward.warehouse._pieces import Piece, in_pieces
 from bq_steward.warehouse.history import History
+from bq_steward.warehouse.shards import family_of
 
 Ignored = Literal["own_job", "own_output", "dbt_test", "principal"]
 
@@ -31,6 +33,9 @@ _PATTERNS = {
 }
 _LABEL = re.compile(r'"([^"]+)":\s*"([^"]*)"')
 _ROWS_PER_PAGE = 10_000
+#: How far a piece reads past its ends. A script may run for a day, and a result may be fetched or
+#: served from the cache for a day after its job.
+_OVERLAP = timedelta(days=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +76,8 @@ class Writing:
     edition: str | None
     #: Whether it was written once, by a SELECT whose results were then fetched.
     is_result: bool
+    #: Why these jobs' reads are ignored, if they are.
+    ignored: Ignored | None = None
 
 
 @dataclass(frozen=True)
@@ -91,35 +98,64 @@ class Question:
     ignore_principals: Collection[str] = ()
     #: Whether each principal gets a Reading of its own.
     by_principal: bool = False
+    #: The moment of asking, for a question that must stay the same when it is asked again.
+    now: datetime | None = None
+    #: Before this, only the job history is read.
+    log_horizon: datetime | None = None
 
 
-def read_activity(cloud: Cloud, history: History, question: Question) -> Activity:
-    if not (history.log or history.projects):
+def read_activity(
+    cloud: Cloud, history: History, question: Question, *, key: str | None = None
+) -> Activity:
+    """One query, or as many as the limits ask for. With `key`, none of them is paid for twice."""
+    question = replace(question, now=question.now or cloud.now())
+    assert question.now
+    whole = Piece(question.horizon, projects=history.projects)
+    pieces = in_pieces(whole, question.now, partial(_read_piece, cloud, history, question, key))
+    return reduce(partial(_added, question.by_principal), pieces)
+
+
+def _read_piece(
+    cloud: Cloud, history: History, question: Question, key: str | None, piece: Piece
+) -> Activity:
+    assert question.now
+    horizon = max(piece.start - _OVERLAP, question.horizon)
+    log_horizon = max(horizon, question.log_horizon or horizon)
+    log = None if piece.end and piece.end + _OVERLAP <= log_horizon else history.log
+    if not (log or piece.projects):
         return Activity()
+    is_parted = piece.projects != history.projects
+    place = partial(region, location=cloud.config.location)
     sql = render(
         "bq_steward.warehouse",
         "activity",
-        log=history.log,
-        regions=[region(project, cloud.config.location) for project in history.projects],
+        log=log,
+        regions=[place(project) for project in piece.projects],
+        sharing=[place(project) for project in piece.projects if project in history.sharing],
+        has_end=piece.end is not None,
+        is_parted=is_parted,
         by_principal=question.by_principal,
     )
     projects = "|".join(map(_as_pattern, question.projects))
     principals = "|".join(map(_as_pattern, question.ignore_principals))
-    rows = query(
-        cloud,
-        sql,
-        {
-            **_PATTERNS,
-            "wanted": rf"^({projects})\.[^.]+\.[^.]+$|\._[^.]*\.[^.]+$",
-            "ignored_principals": f"(?i)^({principals})$",
-            "views": sorted(map(str, question.views)),
-            "since": question.since,
-            "horizon": question.horizon,
-            "month_ago": cloud.now() - timedelta(days=30),
-        },
-        step="table-activity",
-        page_size=_ROWS_PER_PAGE,
-    )
+    parameters: dict[str, Scalar | Sequence[Scalar]] = {
+        **_PATTERNS,
+        "wanted": rf"^({projects})\.[^.]+\.[^.]+$|\._[^.]*\.[^.]+$",
+        "ignored_principals": f"(?i)^({principals})$",
+        "views": sorted(map(str, question.views)),
+        "since": question.since,
+        "start": piece.start,
+        "horizon": horizon,
+        "log_horizon": log_horizon,
+        "month_ago": question.now - timedelta(days=30),
+    }
+    if piece.end:
+        parameters |= {"finish": piece.end, "until": piece.end + _OVERLAP}
+    if is_parted:
+        others = [project for project in history.projects if project not in piece.projects]
+        listed = others if piece.has_rest else piece.projects
+        parameters |= {"projects": listed, "has_rest": piece.has_rest}
+    rows = query(cloud, sql, parameters, step="table-activity", page_size=_ROWS_PER_PAGE, key=key)
     name = cache(TableName.observed)
     readings, writings = [], []
     for row in rows:
@@ -128,6 +164,43 @@ def read_activity(cloud: Cloud, history: History, question: Question) -> Activit
         elif row["ignored_as"] != "own_job":
             writings.append(_writing(row, name))
     return Activity(list(filter(None, readings)), list(filter(None, writings)))
+
+
+def _added(by_principal: bool, first: Activity, second: Activity) -> Activity:
+    """Two pieces' sums as one, grouped as the query groups them."""
+    readings: dict[object, Reading] = {}
+    for each in sorted([*first.readings, *second.readings], key=lambda each: each.last):
+        source = family_of(each.table), each.table.is_wildcard
+        target = each.destination and family_of(each.destination)
+        group = source, target, each.ignored, by_principal and each.principal
+        earlier = readings.get(group)
+        readings[group] = (
+            each
+            if earlier is None
+            else replace(
+                each,
+                total=each.total + earlier.total,
+                recent=each.recent + earlier.recent,
+                untraced=each.untraced or earlier.untraced,
+            )
+        )
+    writings: dict[object, Writing] = {}
+    for later in sorted([*first.writings, *second.writings], key=lambda each: each.last):
+        written = family_of(later.table), later.ignored
+        before = writings.get(written)
+        writings[written] = (
+            later
+            if before is None
+            else replace(
+                later,
+                first=min(later.first, before.first),
+                bytes_billed=later.bytes_billed + before.bytes_billed,
+                slot_ms=later.slot_ms + before.slot_ms,
+                edition=max(later.edition or "", before.edition or "") or None,
+                is_result=False,
+            )
+        )
+    return Activity(list(readings.values()), list(writings.values()))
 
 
 def _reading(row: Row, name: Callable[[str], TableName | None]) -> Reading | None:
@@ -163,6 +236,7 @@ def _writing(row: Row, name: Callable[[str], TableName | None]) -> Writing | Non
         slot_ms=int(facts["slot_ms"] or 0),
         edition=facts["edition"],
         is_result=facts["is_result"],
+        ignored=row["ignored_as"],
     )
 
 

@@ -4,15 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from itertools import chain
 from typing import Literal
 
 from google.api_core.exceptions import NotFound
+from google.cloud.bigquery import Row
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import render
+from bq_steward.warehouse._pieces import Piece, in_pieces
 from bq_steward.warehouse.catalog import list_tables
 from bq_steward.warehouse.shards import families, family_of
 
@@ -22,6 +25,8 @@ ANALYTICS_VIEW = "_AllLogs"
 
 #: A project may be quiet for this many days in a row before we doubt that the sink covers it.
 _QUIET_DAYS = 7
+#: Coverage that begins this long before a day can tell whether that day lies in a long silence.
+COVERAGE_LEAD = timedelta(days=_QUIET_DAYS + 2)
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,20 @@ def find_audit_log(cloud: Cloud, name: TableName) -> AuditLog | None:
     raise InputError(f"audit_log: the table {name} does not exist.")
 
 
-def log_coverage(cloud: Cloud, log: AuditLog, horizon: datetime) -> Coverage:
-    sql = render("bq_steward.warehouse", "logged_days", log=log)
-    rows = list(query(cloud, sql, {"horizon": horizon}, step="audit-coverage"))
+def log_coverage(
+    cloud: Cloud,
+    log: AuditLog,
+    horizon: datetime,
+    *,
+    now: datetime | None = None,
+    key: str | None = None,
+) -> Coverage:
+    def read(piece: Piece) -> list[Row]:
+        sql = render("bq_steward.warehouse", "logged_days", log=log, has_end=bool(piece.end))
+        bounds = {"log_horizon": piece.start, **({"until": piece.end} if piece.end else {})}
+        return list(query(cloud, sql, bounds, step="audit-coverage", key=key))
+
+    rows = list(chain.from_iterable(in_pieces(Piece(horizon), now or cloud.now(), read)))
     days = defaultdict(set)
     for row in rows:
         days[row["project"]].add(row["day"])

@@ -1,9 +1,10 @@
 """Where BigQuery's past is written down, and how much of that the caller may read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from google.api_core.exceptions import Forbidden, NotFound
+from google.api_core.exceptions import BadRequest, Forbidden, NotFound
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
@@ -15,6 +16,8 @@ from bq_steward.warehouse.audit_log import AuditLog, find_audit_log, log_coverag
 
 #: How far back INFORMATION_SCHEMA.JOBS goes.
 JOB_HISTORY_DAYS = 180
+#: What SHARED_DATASET_USAGE needs. No role that only reads has it.
+SHARING_PERMISSION = "bigquery.datasets.listSharedDatasetUsage"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class History:
     #: The projects whose jobs can be read, and why the others' cannot.
     projects: tuple[str, ...]
     refused: Mapping[str, Exception]
+    #: The projects whose subscribers' reads can be read, of those for which that was asked.
+    sharing: Collection[str] = ()
 
     @property
     def gaps(self) -> tuple[str, ...]:
@@ -43,13 +48,29 @@ def job_projects(config: Config) -> list[str]:
     return list(dict.fromkeys(projects))
 
 
-def open_history(cloud: Cloud, log: AuditLog | None, projects: Iterable[str] = ()) -> History:
-    """`log`, and the job history of `projects` and of those that the configuration names."""
+def open_history(
+    cloud: Cloud,
+    log: AuditLog | None,
+    projects: Iterable[str] = (),
+    *,
+    sharing: Collection[str] = (),
+) -> History:
+    """`log`, and the job history of `projects` and of those that the configuration names.
+
+    Of the projects in `sharing`, also what subscribers read through their linked datasets.
+    """
     wanted = dict.fromkeys([*projects, *job_projects(cloud.config)])
     # Our own project's history only helps to tell our own jobs: it is no loss if refused.
     asked = list(dict.fromkeys([*wanted, cloud.config.project]))
 
+    shared = set()
+
     def refusal(project: str) -> Exception | None:
+        if project in sharing:
+            with suppress(BadRequest, Forbidden, NotFound):
+                probe_job_history(cloud, project, sharing=True)
+                shared.add(project)
+                return None
         try:
             probe_job_history(cloud, project)
         except (Forbidden, NotFound) as error:
@@ -61,6 +82,7 @@ def open_history(cloud: Cloud, log: AuditLog | None, projects: Iterable[str] = (
         log,
         tuple(project for project, error in errors.items() if error is None),
         {project: error for project, error in errors.items() if error and project in wanted},
+        frozenset(shared),
     )
 
 
@@ -79,8 +101,8 @@ def readable_history(cloud: Cloud, projects: Iterable[str]) -> tuple[History, tu
     return history, (*gaps, *history.gaps)
 
 
-def probe_job_history(cloud: Cloud, project: str) -> None:
-    """Raise if the project's INFORMATION_SCHEMA.JOBS cannot be read."""
+def probe_job_history(cloud: Cloud, project: str, *, sharing: bool = False) -> None:
+    """Raise if the project's JOBS cannot be read, or with `sharing` its SHARED_DATASET_USAGE."""
     place = region(project, cloud.config.location)
-    sql = render("bq_steward.warehouse", "job_history_probe", region=place)
+    sql = render("bq_steward.warehouse", "job_history_probe", region=place, sharing=sharing)
     query(cloud, sql, {"now": cloud.now()}, step="job-history")

@@ -183,7 +183,7 @@ class _Calls:
             try:
                 page = self._client.search_links(request, **self._cloud.limits)
             except api.BadRequest:
-                if entity.endswith("*"):  # if a wildcard is no valid name, it has no links
+                if entity.endswith(("*", "*`")):  # a spelling that is no valid name has no links
                     return _Found((), [entity])
                 raise
             links += [(entity, link.target.fully_qualified_name) for link in page.links]

@@ -39,6 +39,8 @@ def entities_to_search(node: TableName, members: Sequence[TableName]) -> list[st
     stem = node.table[:-1].removesuffix("_")
     plain = [node, *members[-_SHARDS_SEARCHED:]]
     names = [entity_of(node), *([_entity(node, stem, "sharded:")] if stem else [])]
+    # Nor whether `*` is among the characters that put a name in backticks.
+    names.append(f"{_entity(node, '')}`{node.table}`")
     return list(dict.fromkeys([*names, *map(_entity, plain)]))
 
 

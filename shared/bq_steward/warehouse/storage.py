@@ -24,13 +24,17 @@ class Storage:
 
 
 def table_storage(
-    cloud: Cloud, projects: Collection[str], needed: Collection[TableName]
+    cloud: Cloud,
+    projects: Collection[str],
+    needed: Collection[TableName],
+    *,
+    key: str | None = None,
 ) -> dict[TableName, Storage]:
     """All that TABLE_STORAGE knows of `projects`, and what it lacks of `needed` a table at a time.
 
     A table that cannot be read, or for which the deadline leaves no time, is left out.
     """
-    sizes = {name: size for project in projects for name, size in _of_project(cloud, project)}
+    sizes = {name: size for p in projects for name, size in _of_project(cloud, p, key)}
 
     @cache
     def is_physical(dataset: DatasetName) -> bool:
@@ -57,16 +61,16 @@ def table_storage(
     return sizes | {name: size for name, size in fetched if size}
 
 
-def storage_rows(cloud: Cloud, project: str) -> Iterable[Row]:
+def storage_rows(cloud: Cloud, project: str, *, key: str | None = None) -> Iterable[Row]:
     """Raises if the project's TABLE_STORAGE is off or refused."""
     place = region(project, cloud.config.location)
     sql = render("bq_steward.warehouse", "table_storage", region=place)
-    return query(cloud, sql, step="table-storage", page_size=20_000)
+    return query(cloud, sql, step="table-storage", page_size=20_000, key=key)
 
 
-def _of_project(cloud: Cloud, project: str) -> Iterator[tuple[TableName, Storage]]:
+def _of_project(cloud: Cloud, project: str, key: str | None) -> Iterator[tuple[TableName, Storage]]:
     try:
-        rows = storage_rows(cloud, project)
+        rows = storage_rows(cloud, project, key=key)
     except (BadRequest, Forbidden, NotFound):  # the view is off until the project enables it
         return
     for row in rows:

@@ -16,12 +16,14 @@ _LEGACY_DATE_RANGE = re.compile(r"(?i)TABLE_DATE_RANGE\w*\s*\(\s*\[?([\w:.-]+)")
 _LEGACY_TABLE_QUERY = re.compile(r"(?i)TABLE_QUERY\s*\(\s*\[?([\w:.-]+)")
 
 
-def view_sources(cloud: Cloud, views: Collection[TableName]) -> dict[TableName, set[TableName]]:
+def view_sources(
+    cloud: Cloud, views: Collection[TableName], *, key: str | None = None
+) -> dict[TableName, set[TableName]]:
     """The tables in each view or materialized view. One that cannot be read is left out."""
     sources = {}
     wanted = set(views)
     for project in sorted({view.project for view in wanted}):
-        for view, sql in project_views(cloud, project):
+        for view, sql in project_views(cloud, project, key=key):
             if view in wanted:
                 sources[view] = tables_in(sql, view.project)
 
@@ -39,12 +41,14 @@ def view_sources(cloud: Cloud, views: Collection[TableName]) -> dict[TableName, 
     return sources
 
 
-def project_views(cloud: Cloud, project: str) -> Iterator[tuple[TableName, str]]:
+def project_views(
+    cloud: Cloud, project: str, *, key: str | None = None
+) -> Iterator[tuple[TableName, str]]:
     """Each logical view with its SQL; none for a caller whose rights are on datasets only."""
     place = region(project, cloud.config.location)
     sql = render("bq_steward.warehouse", "view_definitions", region=place)
     try:
-        rows = query(cloud, sql, step="view-definitions", page_size=2000)
+        rows = query(cloud, sql, step="view-definitions", page_size=2000, key=key)
     except (Forbidden, NotFound):
         return
     for row in rows:

@@ -12,6 +12,10 @@ UNION ALL
 {% endif %}
 {% include "activity_of_jobs.sql" %}
 {% endfor %}
+{% for region in sharing %}
+UNION ALL
+{% include "activity_of_sharing.sql" %}
+{% endfor %}
 ),
 
 -- The log and the job history tell of the same jobs, and each knows what the other does not.
@@ -43,6 +47,9 @@ jobs AS (
     LOGICAL_OR(reservation NOT IN ('', 'unreserved', 'default-pipeline')) AS reserved,
     MAX(edition) AS edition
   FROM entries
+{% if is_parted %}
+  WHERE (IFNULL(SPLIT(job, '/')[SAFE_OFFSET(1)], '') IN UNNEST(@projects)) != @has_rest
+{% endif %}
   GROUP BY job
 ),
 
@@ -70,6 +77,8 @@ described AS (
         OR REGEXP_CONTAINS(labels, r'"(dbt_)?resource_type":\s*"(unit_)?test"') THEN 'dbt_test'
       WHEN REGEXP_CONTAINS(principal, @ignored_principals) THEN 'principal'
     END AS ignored,
+    -- A query that was billed has read something, though nothing may say what.
+    cache_hit OR IFNULL(bytes_billed > 0 AND TRIM(sources, ',') = '', FALSE) AS lists_nothing,
     -- Where nothing lists a query's views or tables, its text may name them.
     IF(
       lists_views OR statement LIKE '%VIEW' OR statement = 'ALTER_TABLE',
@@ -123,7 +132,8 @@ touches AS (
   )
   CROSS JOIN UNNEST(ARRAY(
     SELECT DISTINCT name
-    FROM UNNEST(ARRAY_CONCAT(SPLIT(sources), IF(cache_hit, named, named_views), [''])) AS name
+    FROM UNNEST(ARRAY_CONCAT(SPLIT(sources), IF(lists_nothing, named, named_views), ['']))
+      AS name
   )) AS source
   WHERE IF(
     source = '',
@@ -149,10 +159,16 @@ keyed AS (
           REPLACE(CONCAT(source, '>', IFNULL(destination, ''), '>'), script, ''), r'\d{8}>', '>'
         )), 1000000000000))) OVER run AS STRING),
         NULL
-      ) AS shape
+      ) AS shape,
+      MIN(began) OVER run AS run_began
     FROM touches
     WINDOW run AS (PARTITION BY IFNULL(script, job))
   )
+  -- A piece reads past its ends, so as to see its own runs whole. The others are its neighbours'.
+  WHERE run_began >= @start
+{% if has_end %}
+    AND run_began < @finish
+{% endif %}
 )
 
 SELECT

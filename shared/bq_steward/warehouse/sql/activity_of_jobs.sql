@@ -25,4 +25,7 @@ SELECT
   edition
 FROM {{ region }}.INFORMATION_SCHEMA.JOBS
 WHERE creation_time >= @horizon
+{% if has_end %}
+  AND creation_time < @until
+{% endif %}
 

@@ -15,11 +15,17 @@ SELECT
   protopayload_auditlog.metadataJson AS metadata
 {% endif %}
 FROM {{ log.table }}
-WHERE timestamp >= @horizon
+WHERE timestamp >= @log_horizon
+{% if has_end %}
+  AND timestamp < @until
+{% endif %}
 {% if log.layout == "log_analytics" %}
   AND log_id = 'cloudaudit.googleapis.com/data_access'
   AND proto_payload.audit_log.method_name LIKE '%bigquery%'
 {% elif log.layout == "daily" %}
-  AND _TABLE_SUFFIX >= FORMAT_TIMESTAMP('%Y%m%d', @horizon)
+  AND _TABLE_SUFFIX >= FORMAT_TIMESTAMP('%Y%m%d', @log_horizon)
+{% if has_end %}
+  AND _TABLE_SUFFIX < FORMAT_TIMESTAMP('%Y%m%d', @until)
+{% endif %}
 {% endif %}
 
