@@ -2,19 +2,27 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Event
 from typing import Literal
 
 from bq_steward.purge.approving import Limits, approve
 from bq_steward.purge.erasing import finding
 from bq_steward.purge.id_table import drop_ids
-from bq_steward.purge.posts import post_outcome
 from bq_steward.purge.receipts import Receipt, read_receipt, read_rounds
 from bq_steward.purge.records import FINDINGS, Decision, Deletion
 from bq_steward.purge.recounting import record_incomplete
 from bq_steward.purge.requests import Request
 from bq_steward.purge.rounds import Round, Stopped, close_round
-from bq_steward.purge.worker import EraseShard, PurgeMessage, Resume, Verify, advance
+from bq_steward.purge.worker import (
+    EraseShard,
+    PurgeMessage,
+    Resume,
+    Verify,
+    advance,
+    verify_if_last,
+    wrap_up,
+)
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
@@ -25,6 +33,8 @@ from bq_steward.runtime.runner import drain
 
 log = logging.getLogger(__name__)
 
+_PASSES = 3
+
 
 def apply_request(
     cloud: Cloud, request: Request, limits: Limits | None = None, *, remote: bool = False
@@ -34,8 +44,14 @@ def apply_request(
     if remote:
         publish(cloud, [Resume(request=request.id)])
         return read_receipt(cloud, request.id)
-    _run_here(cloud, request)
-    return conclude(cloud, request)
+    for _ in range(_PASSES):
+        _run_here(cloud, request)
+        receipt = conclude(cloud, request)
+        # Only a recount under the last approval proves `done`, and another may have come since.
+        if receipt.state != "running":
+            break
+        request = replace(request, decisions=receipt.decisions)
+    return receipt
 
 
 def cancel_request(cloud: Cloud, request: Request) -> Receipt:
@@ -71,17 +87,17 @@ def close_rounds(cloud: Cloud, request: Request) -> list[Deletion]:
 
 
 def conclude(cloud: Cloud, request: Request) -> Receipt:
-    receipt = read_receipt(cloud, request.id)
+    """The worker's `wrap_up`, where no message comes again: the sweep posts what this could not."""
     try:
-        if receipt.decisions and receipt.decisions[0].action == "applied":
-            post_outcome(cloud, receipt)
+        return wrap_up(cloud, request)
     except EXPECTED as error:
+        receipt = read_receipt(cloud, request.id)
         log.warning("The outcome was not posted: %s", describe(error))
-    return receipt
+        return receipt
 
 
 def _run_here(cloud: Cloud, request: Request) -> None:
-    """The worker's steps, with the end of a fan-out seen from here instead of from the state."""
+    """The worker's steps, with a pool in place of Pub/Sub: so one look finds a fan-out's end."""
     workers = required(cloud.config.purge, "purge").concurrency
     following: list[PurgeMessage] = [Resume(request=request.id)]
     stopped = Event()
@@ -108,5 +124,5 @@ def _run_here(cloud: Cloud, request: Request) -> None:
                 record_incomplete(cloud, request, failure.error)
             else:
                 raise failure.error
-        if isinstance(first, EraseShard) and not following:
-            following.append(Verify(request=request.id, wave=first.wave))
+        if isinstance(first, EraseShard) and not following and not stopped.is_set():
+            following += verify_if_last(cloud, request, first)

@@ -93,18 +93,19 @@ def claimants(request: Request, known: Sequence[Request]) -> list[Request]:
 def _keep_ids_for_restores(
     cloud: Cloud, request: Request, others: Sequence[Request], now: datetime
 ) -> None:
-    """Restoring one request needs the identifiers of the others, so all outlive all the backups.
+    """A restore needs the identifiers of each request that was open at its backup, or came later.
 
-    A request whose own backups are gone drops out: else a weekly purge would keep them for ever.
+    A request's own outlive the backups that it takes while it is open, and so those of any other
+    with no more `backup_days`. Only longer backups make it necessary to touch another's.
     """
-    ends = {request.id: now + OPEN_FOR + timedelta(days=request.plan.backup_days)}
+    days = request.plan.backup_days
+    ends = [now + OPEN_FOR + timedelta(days=days)]
     for other in others:
         assert other.open_until
-        if (end := other.open_until + timedelta(days=other.plan.backup_days)) > now:
-            ends[other.id] = end
-    for each in (request, *others):
-        if each.id in ends:
-            keep_ids(cloud, each.plan, max(ends.values()) + _MARGIN)
+        ends.append(other.open_until + timedelta(days=other.plan.backup_days))
+        if other.is_open(now) and other.plan.backup_days < days:
+            keep_ids(cloud, other.plan, other.open_until + timedelta(days=days) + _MARGIN)
+    keep_ids(cloud, request.plan, max(ends) + _MARGIN)
 
 
 def _first(*limits: float | None) -> float | None:

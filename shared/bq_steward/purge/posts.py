@@ -19,9 +19,12 @@ def announce(cloud: Cloud, plan: Plan) -> bool:
     return post_once(cloud, JOB, f"announcement {plan.id}", content)
 
 
-def report_outcome(cloud: Cloud, request_id: str) -> None:
-    if cloud.config.slack:
-        post_outcome(cloud, read_receipt(cloud, request_id))
+def report_outcome(cloud: Cloud, request_id: str) -> Receipt:
+    """The receipt, which is posted unless the request was never applied."""
+    receipt = read_receipt(cloud, request_id)
+    if receipt.decisions and receipt.decisions[0].action == "applied":
+        post_outcome(cloud, receipt)
+    return receipt
 
 
 def post_outcome(cloud: Cloud, receipt: Receipt) -> None:

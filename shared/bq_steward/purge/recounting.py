@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from bq_steward.ledger._erasures import record_erasure
+from bq_steward.purge._versions import COUNTED, changed, read_versions, record_versions
 from bq_steward.purge.counting import Tally, count
 from bq_steward.purge.erasing import VANISHED, finding
 from bq_steward.purge.id_table import check_ids
 from bq_steward.purge.records import FINDINGS, RECOUNTS, Recount, Verdict
-from bq_steward.purge.requests import REWRITTEN_FOR, Request
+from bq_steward.purge.requests import Request
 from bq_steward.purge.statements import must_wait
 from bq_steward.purge.tables import covered, list_datasets_of, schemas_of
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, describe, is_passing
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted
-from bq_steward.warehouse.shards import as_shard
 
 
 def new_run() -> str:
@@ -35,7 +35,9 @@ def recount_all(
     stem = f"bq_steward_purge_{request.id}_recount_{len(request.approvals)}_{run}"
     try:
         check_ids(cloud, request.plan)
-        schemas = schemas_of(cloud, covered(selection, list_datasets_of(cloud, selection)))
+        tables = covered(selection, list_datasets_of(cloud, selection))
+        versions = {} if resumed else read_versions(cloud, tables)  # its jobs began before now
+        schemas = schemas_of(cloud, tables)
         tally = count(cloud, selection, schemas, job_stem=stem)
     except EXPECTED as error:
         if is_passing(error):
@@ -61,6 +63,7 @@ def recount_all(
     RECOUNTS.stream(cloud, [recount])
     if recount.state == "clean":
         record_erasure(cloud, request.id, selection, "erased", began)
+    record_versions(cloud, request.id, versions)
     return again
 
 
@@ -79,18 +82,16 @@ def record_incomplete(cloud: Cloud, request: Request, error: Exception) -> None:
 def recount_recent(cloud: Cloud, request: Request, known: Collection[TableName]) -> list[TableName]:
     """The shards, other than `known`, that GA4 may still rewrite and that have matches again."""
     selection = request.plan.selection
-    began = cloud.now()
-    oldest = began.astimezone(cloud.config.zone).date() - REWRITTEN_FOR
-    recent = [
-        shard.table
-        for shard in map(as_shard, covered(selection, list_datasets_of(cloud, selection)))
-        if shard and shard.day >= oldest and shard.table not in known
-    ]
-    if not recent:
-        return []
-    check_ids(cloud, request.plan)
-    tally = count(cloud, selection, schemas_of(cloud, recent))
-    return _record(cloud, request, new_run(), dict(_verdicts(tally, "matching")), cloud.now())
+    versions = read_versions(cloud, covered(selection, list_datasets_of(cloud, selection)))
+    if versions:
+        versions = changed(versions, COUNTED.read(cloud, scopes=[request.id]))
+    again = []
+    if due := [table for table in versions if table not in known]:
+        check_ids(cloud, request.plan)
+        tally = count(cloud, selection, schemas_of(cloud, due))
+        again = _record(cloud, request, new_run(), dict(_verdicts(tally, "matching")), cloud.now())
+    record_versions(cloud, request.id, versions)
+    return again
 
 
 def _verdicts(tally: Tally, state: Verdict) -> Iterator[tuple[TableName, tuple[Verdict, str]]]:

@@ -1,33 +1,34 @@
 """The steps of shard-purge-worker.
 
-    {} -> Resume, for each open request -> EraseShard, for each shard -> Verify -> EraseShard ...
+    {} -> Resume, for each request that is due -> EraseShard -> EraseShard ... -> Verify -> ...
 
 A message only says what to look at. What may be erased is read from the plan and its decisions.
 """
 
 import logging
+import random
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
 
+from bq_steward.purge import _lanes
+from bq_steward.purge._sweep import due_requests, note_rest
 from bq_steward.purge.erasing import authorize, erase_shard
 from bq_steward.purge.posts import announce, report_outcome
 from bq_steward.purge.progress import read_progress
-from bq_steward.purge.records import DECISIONS, FINDINGS, JOB, REQUEST_ID
+from bq_steward.purge.receipts import Receipt
+from bq_steward.purge.records import JOB, REQUEST_ID
 from bq_steward.purge.recounting import new_run, recount_all, recount_recent
-from bq_steward.purge.requests import OPEN_FOR, Request, load_request
-from bq_steward.purge.rounds import Stopped
+from bq_steward.purge.requests import Request, load_request
+from bq_steward.purge.rounds import Round, Stopped, has_begun
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, describe
-from bq_steward.runtime.jobs import StillRunning, run_statement
+from bq_steward.runtime.jobs import StillRunning
 from bq_steward.runtime.messages import Message
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.push import Handler
-from bq_steward.runtime.queries import query
-from bq_steward.runtime.templates import Sql, render
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,6 @@ FUNCTION = "shard-purge-worker"
 
 #: A recount sends shards back this often. Then they wait for the sweep.
 _LAST_WAVE = 2
-#: The sweep looks this much further back, to report a request whose approval ran out.
-_GRACE = timedelta(days=2)
 
 Run = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Wave = Annotated[int, Field(ge=0, le=_LAST_WAVE)]
@@ -78,45 +77,72 @@ class Verify(PurgeMessage):
 
 
 def step(message: Message, cloud: Cloud) -> Sequence[Message]:
-    required(cloud.config.purge, "purge")
+    lanes = required(cloud.config.purge, "purge").concurrency
     if not isinstance(message, PurgeMessage):
-        return _sweep(cloud)
+        return [Resume(request=request, recheck=True) for request in due_requests(cloud)]
     request = load_request(cloud, message.request)
+    if message == Resume(request=request.id) and not _lanes.may_start(cloud, request, "apply"):
+        return []
     try:
-        following = advance(message, cloud, request)
+        following = advance(message, cloud, request, lanes=lanes)
     except Stopped:
         following = []
         if isinstance(message, EraseShard):
             return following
     if isinstance(message, EraseShard):
-        return following or _verify_if_last(cloud, message)
+        return following or verify_if_last(cloud, request, message)
     if not following:
-        report_outcome(cloud, request.id)
+        wrap_up(cloud, request)
     return following
 
 
-def advance(message: PurgeMessage, cloud: Cloud, request: Request) -> Sequence[PurgeMessage]:
-    """The work that a message stands for. The command runs the same."""
+def advance(
+    message: PurgeMessage, cloud: Cloud, request: Request, *, lanes: int | None = None
+) -> Sequence[PurgeMessage]:
+    """The work that a message stands for. The command runs the same.
+
+    Without `lanes` a fan-out gives all its messages at once, for a caller with a queue of its own.
+    """
     if isinstance(message, EraseShard):
-        try:
-            erase_shard(cloud, request, message.table, message.run)
-        except StillRunning:
-            return [message]
-        return []
+        return _erase(cloud, request, message)
     authorize(cloud, request)
     if isinstance(message, Verify):
-        return _verify(cloud, request, message)
-    return _resume(cloud, request, recheck=isinstance(message, Resume) and message.recheck)
+        return _verify(cloud, request, message, lanes)
+    return _resume(cloud, request, lanes, recheck=isinstance(message, Resume) and message.recheck)
 
 
-def _sweep(cloud: Cloud) -> list[Resume]:
-    decisions = DECISIONS.read(cloud, since=cloud.now() - OPEN_FOR - _GRACE)
-    stopped = {each.request for each in decisions if each.action != "applied"}
-    applied = {each.request for each in decisions} - stopped
-    return [Resume(request=request, recheck=True) for request in sorted(applied)]
+def verify_if_last(cloud: Cloud, request: Request, message: EraseShard) -> list[Verify]:
+    """What follows the end of a lane."""
+    last = _lanes.is_last(cloud, request, message.run, message.table, message.shards)
+    return [Verify(request=request.id, wave=message.wave)] if last else []
 
 
-def _resume(cloud: Cloud, request: Request, *, recheck: bool) -> Sequence[PurgeMessage]:
+def wrap_up(cloud: Cloud, request: Request) -> Receipt:
+    """What follows the last message. Until the outcome is posted, the sweep keeps coming back."""
+    at = cloud.now()
+    receipt = report_outcome(cloud, request.id)
+    note_rest(cloud, request, receipt, at)
+    return receipt
+
+
+def _erase(cloud: Cloud, request: Request, message: EraseShard) -> list[EraseShard]:
+    table, run = message.table, message.run
+    after = _lanes.next_in_lane(cloud, request, run, table) if message.shards > 1 else None
+    been_here = after and has_begun(cloud, Round(request.plan, table, 0).job_id("delete"))
+    try:
+        erase_shard(cloud, request, table, run)
+    except StillRunning:
+        _lanes.still_at_work(cloud, request, run)
+        return [message]
+    # A message that came twice must not double the rest of its lane.
+    if after is None or (been_here and _lanes.has_reported(cloud, request, run, after)):
+        return []
+    return [message.model_copy(update={"table": after})]
+
+
+def _resume(
+    cloud: Cloud, request: Request, lanes: int | None, *, recheck: bool
+) -> Sequence[PurgeMessage]:
     try:
         announce(cloud, request.plan)
     except EXPECTED as error:  # an erasure does not wait for Slack
@@ -125,12 +151,16 @@ def _resume(cloud: Cloud, request: Request, *, recheck: bool) -> Sequence[PurgeM
     tables = progress.tables("pending", "waiting")
     if recheck:
         tables += recount_recent(cloud, request, {*tables, *progress.tables("failed")})
+        # A shard whose message never gets through must not hold up the same others each time.
+        random.shuffle(tables)
     if tables:
-        return _fan_out(request, tables, wave=0)
+        return _fan_out(cloud, request, tables, lanes, wave=0)
     return [Verify(request=request.id)] if progress.state in ("running", "waiting") else []
 
 
-def _verify(cloud: Cloud, request: Request, message: Verify) -> Sequence[PurgeMessage]:
+def _verify(
+    cloud: Cloud, request: Request, message: Verify, lanes: int | None
+) -> Sequence[PurgeMessage]:
     progress = read_progress(cloud, request)
     # A recount bills every shard, and cannot end a request that a shard is known to hold up.
     if progress.state == "done" or progress.tables("waiting", "failed"):
@@ -143,35 +173,17 @@ def _verify(cloud: Cloud, request: Request, message: Verify) -> Sequence[PurgeMe
         )
     except StillRunning:
         return [Verify(request=request.id, wave=message.wave, resume=run)]
-    return _fan_out(request, again, wave=message.wave + 1)
+    return _fan_out(cloud, request, again, lanes, wave=message.wave + 1) if again else []
 
 
-def _fan_out(request: Request, tables: Sequence[TableName], *, wave: int) -> list[EraseShard]:
-    run = new_run()
+def _fan_out(
+    cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int | None, *, wave: int
+) -> list[EraseShard]:
+    run = _lanes.deal(cloud, request, tables, lanes or len(tables)).run
     return [
         EraseShard(request=request.id, table=table, run=run, shards=len(tables), wave=wave)
-        for table in tables
+        for table in tables[:lanes]
     ]
-
-
-def _verify_if_last(cloud: Cloud, message: EraseShard) -> list[Verify]:
-    verify = [Verify(request=message.request, wave=message.wave)]
-    if message.shards == 1:
-        return verify
-    sql = render(__package__, "reported", findings=FINDINGS.table(cloud))
-    parameters = {"request": message.request, "run": message.run}
-    [reported] = query(cloud, sql, parameters, step="purge-state")
-    if reported[0] < message.shards:
-        return []
-    # Shards that end together all see that they are last. A job id picks one, the same each time.
-    job = run_statement(
-        cloud,
-        Sql("SELECT @shard"),
-        {"shard": str(message.table)},
-        step="purge-state",
-        job_id=f"bq_steward_purge_{message.request}_{message.run}_last",
-    )
-    return verify if [each.value for each in job.query_parameters] == [str(message.table)] else []
 
 
 HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify))
