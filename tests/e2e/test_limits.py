@@ -35,3 +35,29 @@ def test_refusal_is_clear_and_small(steward, huge_file, arguments, limit):
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert limit in result.stderr
     assert peak < 200 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("start", "piece", "cause"),
+    [
+        ("", ",", "row 1 is longer than the limit"),
+        ("😀", "a", "row 1 is longer than the limit"),
+        ("", '"' + "\n" * 3 + "a" * 999 + '" ,', "row 1 is longer than the limit"),
+        ("", "ab," * 10**5 + "\n", "row 1 has more than the limit of 16,384 cells"),
+        ("", "," * 10**5 + "\n", "holds no identifier"),
+    ],
+    ids=["commas", "one line", "one row", "wide rows", "empty cells"],
+)
+def test_an_ids_file_within_its_size_is_not_blown_up(steward, start, piece, cause):
+    furnish(steward)
+    size = 16 * 2**20
+    (steward.folder / "ids.txt").write_bytes((start + piece * (size // len(piece))).encode())
+    tracemalloc.start()
+    try:
+        result = steward.run(*PLAN, "--ids", "ids.txt", "--column", "user")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (result.exit_code, cause in result.stderr) == (2, True)
+    # Reading a file reserves its limit, of which only the file's own size is ever touched.
+    assert peak < 128 * 2**20 + size // 2

@@ -101,6 +101,19 @@ def test_an_unreadable_file_is_named_as_such(read, content, cause):
         read(content)
 
 
+def test_millions_of_empty_rows_are_refused(tmp_path):
+    (tmp_path / "ids.csv").write_text("a" + "\n" * 3_000_000)
+    with pytest.raises(InputError, match="limit of 2,097,152 empty rows"):
+        list(read_rows(tmp_path / "ids.csv", max_bytes=2**22))
+
+
+def test_space_after_a_quoted_cell_of_several_lines_is_no_fault(read):
+    assert [row.cells for row in read('"a\n,""b"" c" ,d\n"e" ,f')] == [
+        ('a\n,"b" c', "d"),
+        ("e", "f"),
+    ]
+
+
 def test_written_text_is_never_a_formula():
     text = to_csv(["a", "b"], [["=1+1", -1], [" @x", None], ["\tx", "a,b"]])
     assert text == "a,b\r\n'=1+1,-1\r\n' @x,\r\n'\tx,\"a,b\"\r\n"

@@ -9,17 +9,23 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from bq_steward.runtime.errors import InputError
-from bq_steward.runtime.text_files import decode, read_bytes
+from bq_steward.runtime.text_files import open_text, read_bytes
 
 #: A header is looked for in this many rows that are not blank.
 HEADER_ROWS = 50
 
 _DELIMITERS = ",\t;|"
 _SAMPLE_CHARACTERS = 2**16
+_MAX_ROW_CHARACTERS = 2**22
+# As many columns as Excel has, and twice its rows: `\r\r\n` doubles them.
+_MAX_CELLS_IN_A_ROW = 2**14
+_MAX_EMPTY_ROWS = 2**21
+_SPACE_AFTER_QUOTE = re.compile('"[ \xa0\u3000]')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?(?=[\r\n])', re.IGNORECASE)
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u200e\u200f\u2060\ufeff"
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -75,10 +81,13 @@ def read_rows(path: Path, *, max_bytes: int, headings: Headings | None = None) -
 
         sheets = open_sheets(data, str(path), max_bytes=max_bytes)
         return choose_sheet(sheets, headings, str(path))[1]
-    text = decode(data, str(path))
-    if hint := _EXCEL_HINT.match(text):
-        return _parse(text[hint.end() :], hint[1], str(path))
-    return _parse(text, _delimiter(text[:_SAMPLE_CHARACTERS], headings, path.suffix), str(path))
+    text = open_text(data, str(path))
+    start = text.tell()
+    sample = text.read(_SAMPLE_CHARACTERS)
+    text.seek(start)
+    if hint := _EXCEL_HINT.match(sample):
+        text.read(hint.end())
+    return _parse(text, hint[1] if hint else _delimiter(sample, headings, path.suffix), str(path))
 
 
 def records(rows: Iterable[Row], headings: Headings, source: str) -> Iterator[Record]:
@@ -158,30 +167,61 @@ def _bare(heading: str) -> str:
 
 def _rows(lines: Iterable[Iterable[str]]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
-        cells = [cell.strip(_BLANKS) for cell in line]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield Row(number, tuple(cells))
+        if cells := _trimmed(line):
+            yield Row(number, cells)
 
 
-def _parse(text: str, delimiter: str, source: str) -> Iterator[Row]:
-    if '"' in text:
-        # Strict parsing, which keeps a stray quote from swallowing rows, refuses `"a" ,b`.
-        cell_start = rf"(?<![^{re.escape(delimiter)}\r\n]) *+"
-        text = re.sub(cell_start + r'((?:"[^"]*+")++)[ \xa0\u3000]*', r"\1", text)
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    begins = 1
+def _trimmed(line: Iterable[str]) -> tuple[str, ...]:
+    cells = [cell.strip(_BLANKS) for cell in line]
+    while cells and not cells[-1]:
+        cells.pop()
+    return tuple(cells)
+
+
+def _parse(text: TextIO, delimiter: str, source: str) -> Iterator[Row]:
+    # Strict parsing, which keeps a stray quote from swallowing rows, refuses `"a" ,b`.
+    cell_start = rf"(?<![^{re.escape(delimiter)}]) *+"
+    padded = re.compile(cell_start + r'((?:"[^"]*+")++)[ \xa0\u3000]*')
+    number = filled = length = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal length
+        while line := text.readline(_MAX_ROW_CHARACTERS + 1):
+            # The reader asks for a row's second line only inside a quoted cell.
+            quote = '"' if length else ""
+            length += len(line)
+            if length > _MAX_ROW_CHARACTERS:
+                raise InputError(
+                    f"{source}, row {number + 1} is longer than the limit of "
+                    f"{_MAX_ROW_CHARACTERS:,} characters. Give each entry a row of its own."
+                )
+            if '"' in line and _SPACE_AFTER_QUOTE.search(line):
+                line = padded.sub(itemgetter(1), quote + line)[len(quote) :]
+            yield line
+
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        for row in _rows(reader):
-            yield row
-            begins = row.number + 1
+        for number, line in enumerate(reader, 1):
+            length = 0
+            if "".join(line).strip(_BLANKS):
+                filled += 1
+                cells = _trimmed(line)
+                if len(cells) > _MAX_CELLS_IN_A_ROW:
+                    raise InputError(
+                        f"{source}, row {number} has more than the limit of "
+                        f"{_MAX_CELLS_IN_A_ROW:,} cells. Give each entry a row of its own."
+                    )
+                yield Row(number, cells)
+            elif number - 2 * filled > _MAX_EMPTY_ROWS:
+                raise InputError(
+                    f"{source} has more than the limit of {_MAX_EMPTY_ROWS:,} empty rows. "
+                    "Remove them."
+                )
     except csv.Error as error:
         cause = "a quotation mark is not closed where its cell ends"
         if "limit" in str(error):
             cause += f", or a cell is longer than {csv.field_size_limit():,} characters"
-        raise InputError(f"{source}, row {begins}: {cause}.") from error
+        raise InputError(f"{source}, row {number + 1}: {cause}.") from error
 
 
 def _delimiter(sample: str, headings: Headings | None, suffix: str) -> str:

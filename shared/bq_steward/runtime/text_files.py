@@ -1,8 +1,10 @@
 """Reading a file that a person saved, whatever its encoding."""
 
 import codecs
+import io
 import re
 from pathlib import Path
+from typing import TextIO
 
 from bq_steward.runtime.errors import InputError
 
@@ -14,6 +16,11 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# Windows-1252's "é" and the letter after it often decode as one kanji. Japanese has kana,
+# full-width spaces or punctuation, or kanji side by side.
+# Half-width kana share their bytes with Western capitals and signs, so they count in threes.
+_JAPANESE = re.compile("[\u3000-\u30ff]|[\u4e00-\u9fff]{2}|[\uff66-\uff9f]{3}")
+_CHUNK = 2**16
 
 
 def read_bytes(path: Path, *, max_bytes: int) -> bytes:
@@ -28,14 +35,22 @@ def read_bytes(path: Path, *, max_bytes: int) -> bytes:
 
 
 def decode(data: bytes, source: str) -> str:
-    """UTF-8, UTF-16, UTF-32 or Shift_JIS. Anything else is refused, never guessed."""
+    return open_text(data, source).read()
+
+
+def open_text(data: bytes, source: str) -> TextIO:
+    """UTF-8, UTF-16, UTF-32 or Shift_JIS. Anything else is refused, never guessed.
+
+    The text is never held whole: one emoji would make it four times the file's size.
+    """
     for encoding in _candidates(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text and (encoding != "cp932" or _looks_japanese(text)):
-            return text.lstrip("\ufeff")
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+        if _is_legible(text):
+            text.seek(0)
+            start = text.read(_CHUNK)
+            text.seek(0)
+            text.read(len(start) - len(start.lstrip("\ufeff")))  # marks that were added twice
+            return text
     raise InputError(f"{source} is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
 
 
@@ -48,16 +63,14 @@ def _candidates(data: bytes) -> tuple[str, ...]:
     return ("utf-8", "cp932")
 
 
-def _looks_japanese(text: str) -> bool:
-    # Windows-1252's "é" and the letter after it often decode as one kanji. Japanese has kana,
-    # full-width spaces or punctuation, or kanji side by side.
-    # Half-width kana share their bytes with Western capitals and signs, so they count in threes.
-    if re.search("[\uff66-\uff9f]{3}", text):
-        return True
-    previous_was_kanji = False
-    for character in text:
-        is_kanji = "\u4e00" <= character <= "\u9fff"
-        if "\u3000" <= character <= "\u30ff" or (is_kanji and previous_was_kanji):
-            return True
-        previous_was_kanji = is_kanji
-    return False
+def _is_legible(text: io.TextIOWrapper) -> bool:
+    plausible, tail = text.encoding != "cp932", ""
+    try:
+        while chunk := text.read(_CHUNK):
+            if "\0" in chunk:
+                return False
+            plausible = plausible or bool(_JAPANESE.search(tail + chunk))
+            tail = chunk[-2:]
+    except UnicodeError:
+        return False
+    return plausible
