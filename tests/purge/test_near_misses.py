@@ -30,6 +30,7 @@ def plan(purge, *options, value=KEI):
 
 
 def test_near_misses_are_counted_in_the_same_job_and_stay(spelt, sandbox):
+    spelt.configure(slack=True)
     made = plan(spelt, "--json").json
     jobs = sandbox.admin.list_jobs("acme-ops", all_users=True)
     assert sum("_shard" in getattr(job, "query", "") for job in jobs) == 1
@@ -43,6 +44,7 @@ def test_near_misses_are_counted_in_the_same_job_and_stay(spelt, sandbox):
     page = (spelt.steward.folder / "page.html").read_text(encoding="utf-8")
     for said in (plan(spelt).stdout, spelt.run("status", made["id"]).stdout, page):
         assert "Near misses: 3 rows" in " ".join(said.split())
+    assert sandbox.slack_text().count("Near misses: 3 rows") == 2
 
 
 def test_ignore_case_erases_and_restores_them_and_shows_no_identifier(spelt, sandbox, caplog):

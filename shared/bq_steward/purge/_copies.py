@@ -68,10 +68,8 @@ class Erased:
 def survey_copies(cloud: Cloud, reaches: Sequence[Reach], since: datetime) -> Survey:
     """Backups that were beyond recovery at `since` are left out."""
     projects = {target.project for reach in reaches for target in reach.targets}
-    listing, (backups, (revived, past, gaps)) = both(
-        lambda: list_copies(cloud, projects),
-        lambda: both(lambda: _backups(cloud, since), lambda: _revivals(cloud)),
-    )
+    listing, backups = both(lambda: list_copies(cloud, projects), lambda: _backups(cloud, since))
+    revived, past, gaps = _revivals(cloud)
     listed = {
         each.table: Copy.model_validate(each, from_attributes=True) for each in listing.copies
     }
@@ -147,7 +145,8 @@ def _backups(cloud: Cloud, since: datetime) -> dict[TableName, Copy]:
     except NotFound:  # no request has taken a backup
         return {}
     backups = {}
-    for request, dataset, table, number, taken, expires in rows:
+    for row in rows:
+        request, dataset, table, number, taken, expires = row[:]
         base = TableName.parse(table)
         name = backup_name(DatasetName.parse(dataset), request, base, number)
         times = {"taken": taken, "created": taken, "expires": expires}

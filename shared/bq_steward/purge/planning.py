@@ -73,14 +73,14 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
     with ExitStack() as on_failure:
         if selection.id_table:
             on_failure.callback(_discard, cloud, selection.id_table)
-        found, (audience, survey) = both(
+        found, around = both(
             lambda: measure(cloud, selection, schemas, lists, skip=ask.skip_incompatible),
             lambda: both(
                 lambda: find_audience(cloud, list(schemas)),
                 lambda: survey_copies(cloud, [selection], now),
             ),
         )
-        surveyed = cloud.now()
+        audience, survey = around
         skipped |= found.skipped
         selection = selection.model_copy(update={"skipped": frozenset(skipped)})
         schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
@@ -105,7 +105,7 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
             estimated_cost=prices.query_cost(found.estimated_bytes),
             currency=prices.currency,
             audience=audience,
-            copies=holders(survey, Erased(selection, surveyed, surveyed)),
+            copies=holders(survey, Erased(selection, survey.at, survey.at)),
             unseen=survey.unseen,
             near_misses=found.near_misses,
         )

@@ -51,6 +51,8 @@ def _announcement(plan: Plan) -> Iterator[Mrkdwn]:
     if selection.where:
         yield line("Where: {}", code(selection.where))
     yield from (line("{}", wording.id_list(ids)) for ids in plan.id_lists)
+    if said := wording.near_misses(plan):
+        yield line("{}", said)
     yield line("Cost: {}. Backups last {}.", wording.cost(plan), counted(plan.backup_days, "day"))
     largest = sorted(plan.shards, key=lambda shard: -shard.rows)
     yield from _bullets(
@@ -88,6 +90,8 @@ def _outcome(receipt: Receipt) -> Iterator[Mrkdwn]:
         counted(changed, "table"),
         _names(receipt.tables),
     )
+    if said := wording.near_misses(receipt):
+        yield line("{}", said)
     if receipt.reference:
         yield line("Reference: {}", receipt.reference)
     noted = [shard for shard in receipt.shards if shard.state not in ("clean", "pending")]

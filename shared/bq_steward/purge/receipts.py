@@ -9,8 +9,7 @@ from typing import Any
 
 from google.api_core.exceptions import Forbidden
 
-from bq_steward.purge._copies import RECOVERABLE_FOR as RECOVERABLE_FOR
-from bq_steward.purge._copies import Erased, Survey, holders, news, survey_copies
+from bq_steward.purge._copies import RECOVERABLE_FOR, Erased, Survey, holders, news, survey_copies
 from bq_steward.purge.progress import Progress, ShardState, State, fold
 from bq_steward.purge.records import (
     BACKUPS,
@@ -128,7 +127,8 @@ def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sightin
     oldest = min(plan.planned_at for plan in plans)
     survey = survey_copies(cloud, [plan.selection for plan in plans], oldest)
     by_request = {table: stored.by_scope(table) for table in _PROGRESS}
-    receipts, sightings = [], []
+    receipts = []
+    sightings: list[Sighting] = []
     for request in requests:
         own = Stored({table: events[request.id] for table, events in by_request.items()})
         seen = (*request.plan.copies, *(each.seen for each in own.of(SIGHTINGS)))

@@ -217,7 +217,8 @@ def read_together(
         alone = tables if len(tables) > 1 else ()
         return Stored({each: each.read(cloud, **filters) for each in alone})
     events: list[list[Any]] = [[] for _ in tables]
-    for version, body, part in rows:
+    for row in rows:
+        version, body, part = row[:]
         events[part].append(tables[part].open(names[part], version, body))
     return Stored(dict(zip(tables, events, strict=True)))
 
