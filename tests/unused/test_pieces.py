@@ -3,10 +3,12 @@
 from datetime import timedelta
 
 import pytest
+from google.cloud import bigquery
 
 from bq_steward.runtime.messages import Tick
+from bq_steward.runtime.names import TableName
 from bq_steward.unused.steps import report_step
-from tests.unused.history import ANALYST, path
+from tests.unused.history import ANALYST, LOG, path
 from tests.unused.test_steps import paid_for
 
 PROJECTS = {"job_projects": ["acme-bi", "acme-etl"], "lookback_days": 50}
@@ -115,3 +117,27 @@ def test_a_later_scan_skips_the_old_log_and_retire_does_not(past, steward):
 
     past.settle(job_projects=["acme-bi"])  # what no scan has seen is read whole
     assert past.scan()["listed"]["last_reader"] == ANALYST
+
+
+def test_a_log_of_12_gib_a_day_is_scanned_under_the_default_cap(past, steward, sandbox):
+    def billed():
+        jobs = sandbox.admin.list_jobs("acme-ops", all_users=True)
+        return sum(job.total_bytes_billed or 0 for job in jobs if ACTIVITY in job.labels.values())
+
+    past.tables("dead", "read")
+    past.query("read")
+    past.query("read", into="dead")
+    for ago in range(181):  # as in a real log, the column that the scan reads is most of it
+        past.job({"type": "QUERY", "queryConfig": {"query": "SELECT 1" + " " * 2000}}, ago=ago)
+    past.settle(days=181, lookback_days=100)
+    size = 181 * 12 * 2**30
+    log = bigquery.Table.from_api_repr({"tableReference": TableName.parse(LOG).reference})
+    log._properties["numBytes"] = str(size)
+    sandbox.admin.update_table(log, ["numBytes"])
+
+    assert past.verdicts() == {"dead": "unused 1", "read": "active"}
+    first = billed()
+    assert 2 * 2**40 < first < 1.03 * size
+    assert past.verdicts() == {"dead": "unused 1", "read": "active"}
+    assert billed() - first < 0.77 * size
+    assert steward.run("unused", "retire", "acme.d.dead", "--yes").exit_code == 0
