@@ -7,7 +7,7 @@ import pytest
 
 from bq_steward.ledger import _erasures, _revivals
 from bq_steward.pricing import routes
-from bq_steward.purge import records
+from bq_steward.purge import _lanes, _sweep, _versions, records
 from bq_steward.purge.rounds import Round
 from bq_steward.runtime.state import StateTable
 from bq_steward.unused import retirements, state
@@ -17,7 +17,17 @@ LINES = Path(__file__).with_name("state_1.jsonl").read_text(encoding="utf-8").sp
 STORED = {row["table"]: row for row in map(json.loads, LINES)}
 TABLES = {
     f"{table.job}.{table.name}": table
-    for module in (_revivals, routes, records, retirements, state, memory)
+    for module in (
+        _revivals,
+        routes,
+        records,
+        _lanes,
+        _sweep,
+        _versions,
+        retirements,
+        state,
+        memory,
+    )
     for table in vars(module).values()
     if isinstance(table, StateTable)
 } | {"purge.erasures": _erasures.ERASURES}
