@@ -17,23 +17,23 @@ timeout: 3600s
 steps:
   # The tests fetch Terraform, its providers and tflint with micromamba.
   - id: tools
-    name: condaforge/miniforge3
+    name: condaforge/miniforge3:26.7.2-0
     script: |
       #!/bin/sh
       /opt/conda/bin/conda create --yes --quiet --prefix .tools/micromamba micromamba
 
   - id: check
-    name: python:3.11
+    name: python:3.11.15-bookworm
     script: |
       #!/bin/sh
       set -eu
       CI=true PATH="$PATH:$PWD/.tools/micromamba/bin" .ci/run
-      # Terraform reads only part of steward.yaml. The functions read all of it.
+      # The plan refuses a bad steward.yaml too, but this names the line at fault.
       BQ_STEWARD_CONFIG="$_ROOT/steward.yaml" .venv/bin/python -c \
         'from bq_steward.runtime.config.loading import load_config; load_config()'
 
   - id: plan
-    name: hashicorp/terraform:1.15
+    name: hashicorp/terraform:1.15.8
     script: |
       #!/bin/sh
       set -eu
@@ -44,7 +44,7 @@ steps:
       terraform plan -input=false -lock-timeout=10m -out=deploy.tfplan
 
   - id: apply
-    name: hashicorp/terraform:1.15
+    name: hashicorp/terraform:1.15.8
     script: |
       #!/bin/sh
       set -eu

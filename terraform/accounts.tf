@@ -29,3 +29,16 @@ resource "google_service_account_iam_member" "purge_operator" {
   role               = "roles/iam.serviceAccountTokenCreator"
   member             = each.key
 }
+
+# Not the worker's account, with which an admin could erase rows without being a purge operator.
+resource "google_service_account_iam_member" "admin" {
+  for_each = merge([
+    for function in local.functions : {
+      for member in var.admins : "${function.account} ${member}" => { account = function.account, member = member }
+    } if function.job != "purge"
+  ]...)
+
+  service_account_id = "projects/${local.project}/serviceAccounts/${google_service_account.account[each.value.account].email}"
+  role               = "roles/iam.serviceAccountTokenCreator"
+  member             = each.value.member
+}

@@ -78,7 +78,7 @@ resource "google_monitoring_alert_policy" "errors" {
       # Cloud Run logs every 5xx as an error, and most of ours only ask Pub/Sub to try again.
       filter = join(" AND ", [
         "resource.type=\"cloud_run_revision\"",
-        "resource.labels.service_name=(${join(" OR ", [for function in google_cloudfunctions2_function.function : "\"${function.name}\""])})",
+        "resource.labels.service_name=(${join(" OR ", [for function in local.deployed : "\"${function.name}\""])})",
         "severity>=ERROR",
         "(NOT log_id(\"run.googleapis.com/requests\") OR httpRequest.status=504)",
       ])
@@ -106,7 +106,7 @@ resource "google_logging_metric" "succeeded" {
   description = "Steps of bq-steward's ${each.key} job that succeeded and left no work to follow"
   filter = join(" AND ", [
     "resource.type=\"cloud_run_revision\"",
-    "resource.labels.service_name=\"${google_cloudfunctions2_function.function[each.value.last].name}\"",
+    "resource.labels.service_name=\"${local.deployed[each.value.last].name}\"",
     "jsonPayload.outcome=\"done\"",
     "jsonPayload.published=0",
   ])
@@ -146,6 +146,6 @@ resource "google_monitoring_alert_policy" "late" {
   }
 
   documentation {
-    content = "Read the log of ${google_cloudfunctions2_function.function[each.value.first].name}, then run the job again: `gcloud scheduler jobs run ${google_cloud_scheduler_job.run[each.key].name} --project ${local.project} --location ${local.region}`."
+    content = "Read the log of ${local.deployed[each.value.first].name}, then run the job again: `gcloud scheduler jobs run ${google_cloud_scheduler_job.run[each.key].name} --project ${local.project} --location ${local.region}`."
   }
 }

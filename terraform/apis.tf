@@ -1,11 +1,11 @@
 locals {
   own_apis = compact([
     "artifactregistry", "bigquery", "cloudbuild", "cloudfunctions", "cloudscheduler", "iam",
-    "logging", "monitoring", "pubsub", "run", "storage",
+    "logging", "monitoring", "pubsub", "run", "storage", "workloadidentity",
     local.config.uses_slack ? "secretmanager" : "",
     local.config.uses_sheets ? "sheets" : "",
     contains(local.config.jobs, "unused") ? "datalineage" : "",
-    contains(local.config.jobs, "purge") ? "iamcredentials" : "",
+    contains(local.config.jobs, "purge") || length(var.admins) > 0 ? "iamcredentials" : "",
     length(local.reservations) + length(local.assignments) > 0 ? "bigqueryreservation" : "",
   ])
 

@@ -12,59 +12,67 @@ locals {
 
   secret_pattern = "^(?:projects/(?P<project>[^/]+)/secrets/)?(?P<name>[A-Za-z0-9_-]+)(?:/versions/(?P<version>[A-Za-z0-9_-]+))?$"
   slack_secret   = local.config.uses_slack ? regex(local.secret_pattern, var.slack_secret) : null
+
+  settings = {
+    for name, function in local.functions : name => {
+      project       = local.project
+      region        = local.region
+      name          = "${local.prefix}-${name}"
+      job           = function.job
+      build_account = google_service_account.account["build"].email
+      repository    = google_artifact_registry_repository.images.id
+      zip           = { bucket = google_storage_bucket.source.name, object = google_storage_bucket_object.source[name].name }
+      account       = google_service_account.account[function.account].email
+      memory        = function.memory
+      instances     = function.instances
+      # The router also answers the marts' lookups, from wherever they run. IAM still guards it.
+      serves_lookups = name == "pricing-router"
+      slack_secret = !local.config.uses_slack ? null : {
+        project = coalesce(local.slack_secret.project, var.project_number)
+        name    = local.slack_secret.name
+        version = coalesce(local.slack_secret.version, "latest")
+      }
+    }
+  }
+  deployed = merge(module.lineage_scan.functions, module.usage_report.functions, module.view_sync.functions, module.shard_purge_worker.functions, module.pricing_router.functions)
 }
 
-resource "google_cloudfunctions2_function" "function" {
-  for_each = local.functions
-
-  project     = local.project
-  location    = local.region
-  name        = "${local.prefix}-${each.key}"
-  description = "bq-steward's ${each.key}"
-  labels      = { bq-steward = each.value.job }
-
-  build_config {
-    runtime           = "python313"
-    entry_point       = "main"
-    service_account   = "projects/${local.project}/serviceAccounts/${google_service_account.account["build"].email}"
-    docker_repository = google_artifact_registry_repository.images.id
-
-    source {
-      storage_source {
-        bucket = google_storage_bucket.source.name
-        object = google_storage_bucket_object.source[each.key].name
-      }
-    }
-  }
-
-  service_config {
-    service_account_email = google_service_account.account[each.value.account].email
-    available_memory      = each.value.memory
-    timeout_seconds       = 600
-    min_instance_count    = 0
-    max_instance_count    = each.value.instances
-    environment_variables = { BQ_STEWARD_CONFIG = "config/steward.yaml" }
-
-    # The router also answers the marts' lookups, from wherever they run. IAM still guards it.
-    ingress_settings                 = each.key == "pricing-router" ? "ALLOW_ALL" : "ALLOW_INTERNAL_ONLY"
-    max_instance_request_concurrency = each.key == "pricing-router" ? 8 : 1
-    # Cloud Run takes concurrent requests only on a whole CPU.
-    available_cpu = each.key == "pricing-router" ? "1" : null
-
-    dynamic "secret_environment_variables" {
-      for_each = local.slack_secret[*]
-      iterator = secret
-
-      content {
-        key        = "SLACK_BOT_TOKEN"
-        project_id = coalesce(secret.value.project, var.project_number)
-        secret     = secret.value.name
-        version    = coalesce(secret.value.version, "latest")
-      }
-    }
-  }
+# Google creates the bucket gcf-v2-sources-* with a project's first function, and two first functions
+# conflict on it. Any job may be the only one, and instances of one resource cannot wait for each
+# other, so each function has a call of its own that waits for the one before.
+module "lineage_scan" {
+  source    = "./modules/function"
+  functions = { for name, settings in local.settings : name => settings if name == "lineage-scan" }
 
   depends_on = [terraform_data.grants_in_effect]
+}
+
+module "usage_report" {
+  source    = "./modules/function"
+  functions = { for name, settings in local.settings : name => settings if name == "usage-report" }
+
+  depends_on = [module.lineage_scan]
+}
+
+module "view_sync" {
+  source    = "./modules/function"
+  functions = { for name, settings in local.settings : name => settings if name == "view-sync" }
+
+  depends_on = [module.usage_report]
+}
+
+module "shard_purge_worker" {
+  source    = "./modules/function"
+  functions = { for name, settings in local.settings : name => settings if name == "shard-purge-worker" }
+
+  depends_on = [module.view_sync]
+}
+
+module "pricing_router" {
+  source    = "./modules/function"
+  functions = { for name, settings in local.settings : name => settings if name == "pricing-router" }
+
+  depends_on = [module.shard_purge_worker]
 }
 
 resource "google_secret_manager_secret_iam_member" "slack" {
@@ -93,7 +101,7 @@ resource "terraform_data" "grants_in_effect" {
 }
 
 resource "google_cloud_run_v2_service_iam_member" "push" {
-  for_each = google_cloudfunctions2_function.function
+  for_each = local.deployed
 
   project  = local.project
   location = local.region
@@ -107,7 +115,7 @@ resource "google_cloud_run_v2_service_iam_member" "route_lookup" {
 
   project  = local.project
   location = local.region
-  name     = google_cloudfunctions2_function.function["pricing-router"].name
+  name     = local.deployed["pricing-router"].name
   role     = "roles/run.invoker"
   member   = each.value
 }

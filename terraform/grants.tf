@@ -22,9 +22,17 @@ locals {
     ]
   ])...)
 
+  table_grants = merge(flatten([
+    for grantee, row in local.grantees : [
+      for role, tables in try(local.table_roles[row], {}) : {
+        for each in tables : "${each.dataset}.${each.table} ${role} ${grantee}" => merge(each, { grantee = grantee, role = role })
+      }
+    ]
+  ])...)
+
   # A project's custom role can be granted only in that project, so each gets its own copy.
   role_copies = distinct([
-    for grant in concat(values(local.project_grants), values(local.dataset_grants)) :
+    for grant in concat(values(local.project_grants), values(local.dataset_grants), values(local.table_grants)) :
     { project = grant.project, role = grant.role } if !startswith(grant.role, "roles/")
   ])
   role_names = { for key, role in google_project_iam_custom_role.role : key => "projects/${role.project}/roles/${role.role_id}" }
@@ -48,6 +56,24 @@ resource "google_project_iam_member" "grant" {
   project = each.value.project
   role    = lookup(local.role_names, "${each.value.project} ${each.value.role}", each.value.role)
   member  = local.members[each.value.grantee]
+}
+
+# A table's own policy would need the table, which its job creates later.
+resource "google_project_iam_member" "table_grant" {
+  for_each = local.table_grants
+
+  project = each.value.project
+  role    = local.role_names["${each.value.project} ${each.value.role}"]
+  member  = local.members[each.value.grantee]
+
+  condition {
+    title = "Only ${each.value.table}"
+    expression = join(" && ", [
+      "resource.name == \"projects/${each.value.project}/datasets/${each.value.dataset}/tables/${each.value.table}\"",
+      "resource.type == \"bigquery.googleapis.com/Table\"",
+      "resource.service == \"bigquery.googleapis.com\"",
+    ])
+  }
 }
 
 # This resource edits its own entry. The google_bigquery_dataset_iam_* ones rewrite the whole access

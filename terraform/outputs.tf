@@ -15,7 +15,7 @@ output "topics" {
 
 output "route_url" {
   description = "Answers GET ?table=PROJECT.DATASET.TABLE for pricing.principals."
-  value       = contains(local.config.jobs, "pricing") ? "${google_cloudfunctions2_function.function["pricing-router"].service_config[0].uri}/route" : null
+  value       = contains(local.config.jobs, "pricing") ? "${local.deployed["pricing-router"].service_config[0].uri}/route" : null
 }
 
 output "run_now" {

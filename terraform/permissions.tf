@@ -7,9 +7,13 @@ locals {
     job_runner       = ["jobs.create"]
     job_follower     = ["jobs.create", "jobs.get"]
     reservation_user = ["reservations.use"]
+    sharing_viewer   = ["datasets.listSharedDatasetUsage"]
     state_reader     = ["tables.get", "tables.getData"]
     state_appender   = ["tables.get", "tables.getData", "tables.updateData"]
-    state_writer     = ["tables.get", "tables.getData", "tables.updateData", "tables.create"]
+    # The last three let a release upgrade the tables and views that an earlier one made.
+    state_writer = [
+      "tables.get", "tables.getData", "tables.updateData", "tables.create", "tables.update", "datasets.get", "datasets.getIamPolicy",
+    ]
     table_reader = [
       "datasets.get", "datasets.getIamPolicy", "routines.get", "routines.list", "tables.get", "tables.getData", "tables.list",
     ]
@@ -45,6 +49,7 @@ locals {
     }
     report = {
       job_runner                      = [local.project]
+      sharing_viewer                  = local.config.table_projects
       "roles/bigquery.metadataViewer" = local.config.table_projects
       "roles/bigquery.resourceViewer" = local.history_projects
       "roles/datalineage.viewer"      = local.history_projects
@@ -71,8 +76,15 @@ locals {
     }
     # Roles of our own, so that a destroy cannot remove a binding that the marts had before.
     marts = {
-      job_runner       = compact([for target in local.config.targets : target.project])
-      reservation_user = [for target in local.config.targets : target.path.project if target.path != null]
+      job_runner = compact([for target in local.config.targets : target.project])
+      reservation_user = flatten([
+        [for target in local.config.targets : target.path.project if target.path != null],
+        # Google asks for this to name `none` too, without saying in which project.
+        [
+          for target in local.config.targets : [local.config.admin_project, local.config.mart_job_projects]
+          if target.reservation == "none"
+        ],
+      ])
     }
   }
 
@@ -111,9 +123,16 @@ locals {
     pricing = {
       state_writer = local.state.pricing
     }
+    marts = {
+      state_reader = local.state.pricing
+    }
+  }
+
+  # Account => role => tables.
+  table_roles = {
     # A mart records that an edition refused it, so that its next run goes elsewhere.
     marts = {
-      state_appender = local.state.pricing
+      state_appender = [for name in local.state.pricing : merge(local.dataset_ids[name], { table = "refusals" })]
     }
   }
 }

@@ -4,6 +4,7 @@ locals {
   # Account => the functions to whose topics it publishes.
   publishes_to = {
     lineage = ["lineage-scan", "usage-report"]
+    report  = ["usage-report"]
     views   = ["view-sync"]
     worker  = ["shard-purge-worker"]
     purge   = ["shard-purge-worker"]
@@ -51,11 +52,11 @@ resource "google_pubsub_subscription" "push" {
   ack_deadline_seconds = 600
 
   push_config {
-    push_endpoint = google_cloudfunctions2_function.function[each.key].service_config[0].uri
+    push_endpoint = local.deployed[each.key].service_config[0].uri
 
     oidc_token {
       service_account_email = google_service_account.account["push"].email
-      audience              = google_cloudfunctions2_function.function[each.key].service_config[0].uri
+      audience              = local.deployed[each.key].service_config[0].uri
     }
   }
 
@@ -98,14 +99,21 @@ resource "google_pubsub_subscription" "dead_letters" {
   }
 }
 
-# Google creates the service agent some time after Pub/Sub's first use, so its grants come late.
+# Left alone, Google creates the service agent some time after Pub/Sub's first use.
+resource "google_workload_identity_service_agent" "pubsub" {
+  parent = "projects/${var.project_number}/locations/global/serviceProducers/pubsub.googleapis.com"
+
+  depends_on = [google_project_service.api, terraform_data.grants_in_effect]
+}
+
+# A new account is unknown to IAM for a while, which building the functions outlasts.
 resource "google_pubsub_topic_iam_member" "dead_letters" {
   project = local.project
   topic   = google_pubsub_topic.dead_letters.name
   role    = "roles/pubsub.publisher"
   member  = local.pubsub_agent
 
-  depends_on = [google_pubsub_subscription.dead_letters, terraform_data.grants_in_effect]
+  depends_on = [google_workload_identity_service_agent.pubsub, google_cloud_run_v2_service_iam_member.push]
 }
 
 resource "google_pubsub_subscription_iam_member" "dead_letters" {

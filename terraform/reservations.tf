@@ -8,6 +8,27 @@ locals {
     } if target.create && model != "on_demand"
   }
 
+  # The quota holds the sum of the ceilings in an admin project, used or not.
+  slots_reserved = {
+    for project, sizes in { for each in local.reservations : each.project => each.baseline_slots + each.scaling_slots... } :
+    project => sum(sizes)
+  }
+  # From https://cloud.google.com/bigquery/quotas#reservations, for the regions that have more than 500.
+  slot_quotas = transpose({
+    10000 = ["us"]
+    5000  = ["eu"]
+    4000  = ["us-east1"]
+    2000  = ["asia-south1", "asia-southeast1", "europe-west2", "us-central1", "us-west1"]
+    1000 = [
+      "asia-east1", "asia-northeast1", "asia-northeast3", "asia-southeast2", "australia-southeast1", "europe-north1",
+      "europe-west1", "europe-west3", "europe-west4", "northamerica-northeast1", "southamerica-east1", "us-east4",
+    ]
+  })
+  default_slot_quota = try(
+    tonumber(local.slot_quotas[lower(local.config.location)][0]),
+    can(regex("^(?i:aws|azure)-", local.config.location)) ? 100 : 500,
+  )
+
   assignments = {
     for model, target in local.config.targets : model => {
       assignee      = target.project

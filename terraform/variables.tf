@@ -137,6 +137,18 @@ variable "view_sync_publishers" {
   }
 }
 
+variable "admins" {
+  description = "Who may run the command as the account of the unused, views or pricing job, with --impersonate."
+  type        = set(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for member in var.admins : can(regex(local.member_pattern, member))])
+    error_message = "An admin is group:ADDRESS, user:ADDRESS or serviceAccount:ADDRESS."
+  }
+}
+
 variable "purge_operators" {
   description = "Who may impersonate the purge account, and so plan, apply and restore purges."
   type        = set(string)
@@ -159,6 +171,24 @@ variable "mart_data_projects" {
   type        = set(string)
   default     = []
   nullable    = false
+}
+
+# Its validation is its use.
+# tflint-ignore: terraform_unused_declarations
+variable "slot_quota" {
+  description = "An admin project's quota of slots in steward.yaml's location, if Google has raised it."
+  type        = number
+  default     = null
+
+  validation {
+    condition = alltrue([for slots in local.slots_reserved : slots <= coalesce(var.slot_quota, local.default_slot_quota)])
+    error_message = format(
+      "The reservations may grow to %s, and BigQuery's quota \"Total number of slots\" is %d for a project in %s. Lower max_slots under pricing.targets, or have Google raise the quota and set slot_quota to it.",
+      join(" and ", [for project, slots in local.slots_reserved : "${slots} slots in ${project}"]),
+      coalesce(var.slot_quota, local.default_slot_quota),
+      local.config.location,
+    )
+  }
 }
 
 variable "existing_datasets" {

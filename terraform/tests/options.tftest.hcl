@@ -41,6 +41,13 @@ run "reservations_are_created_only_where_asked" {
   }
 
   assert {
+    condition = alltrue([
+      for project in ["acme-admin", "acme-enterprise"] : contains(keys(google_project_iam_member.grant), "${project} reservation_user analyst@example.com")
+    ])
+    error_message = "`reservation: none` needs the same permission."
+  }
+
+  assert {
     condition     = alltrue([for each in google_service_account.account : can(regex("^[a-z][a-z0-9-]{4,28}[a-z0-9]$", each.account_id))])
     error_message = "A long prefix with capitals must still give valid account ids."
   }
@@ -51,13 +58,33 @@ run "reservations_are_created_only_where_asked" {
   }
 
   assert {
-    condition     = google_cloudfunctions2_function.function["pricing-router"].location == "asia-northeast1"
+    condition     = local.deployed["pricing-router"].location == "asia-northeast1"
     error_message = "The functions run beside the data."
   }
 
   assert {
     condition     = length(google_secret_manager_secret_iam_member.slack) == 0
     error_message = "Without Slack there is no secret."
+  }
+}
+
+run "a_raised_quota_allows_more_slots_and_admins_need_an_api" {
+  command = plan
+
+  variables {
+    config_file = "tests/configs/default_slots.yaml"
+    slot_quota  = 3600
+    admins      = ["user:analyst@example.com"]
+  }
+
+  assert {
+    condition     = sum([for each in google_bigquery_reservation.edition : each.autoscale[0].max_slots]) == 3600
+    error_message = "The reservations may take the whole quota."
+  }
+
+  assert {
+    condition     = contains(keys(google_project_service.api), "acme-ops iamcredentials")
+    error_message = "Impersonation goes through the IAM Credentials API."
   }
 }
 
@@ -91,7 +118,7 @@ run "sources_share_view_datasets_and_one_exists" {
   }
 
   assert {
-    condition     = google_cloudfunctions2_function.function["view-sync"].location == "europe-west1"
+    condition     = local.deployed["view-sync"].location == "europe-west1"
     error_message = "The functions of an EU warehouse stay in the EU."
   }
 }
@@ -114,7 +141,7 @@ run "an_organization_sink_and_a_secret_elsewhere" {
 
   assert {
     condition = alltrue([
-      for secret in google_cloudfunctions2_function.function["usage-report"].service_config[0].secret_environment_variables :
+      for secret in local.deployed["usage-report"].service_config[0].secret_environment_variables :
       "${secret.project_id} ${secret.secret} ${secret.version}" == "acme-secrets slack 3"
     ]) && google_secret_manager_secret_iam_member.slack["usage-report"].project == "acme-secrets"
     error_message = "The secret is read, and granted, where it is."

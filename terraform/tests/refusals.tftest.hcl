@@ -55,3 +55,13 @@ run "everybody_or_nobody" {
     purge_operators      = []
   }
 }
+
+run "more_slots_than_the_region_allows" {
+  command         = plan
+  expect_failures = [var.slot_quota, var.admins]
+
+  variables {
+    config_file = "tests/configs/default_slots.yaml"
+    admins      = ["allUsers"]
+  }
+}

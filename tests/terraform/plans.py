@@ -1,6 +1,7 @@
 """A plan's JSON, as resources and as who may do what."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +91,7 @@ class Plan:
 
     def _bindings(self):
         for each in self.all("project_iam_member"):
-            yield each["member"], each["role"], each["project"]
+            yield each["member"], each["role"], _scope(each)
         for each in self.all("pubsub_topic_iam_member"):
             yield each["member"], each["role"], f"projects/{each['project']}/topics/{each['topic']}"
         for each in self.all("bigquery_dataset_access"):
@@ -101,6 +102,13 @@ class Plan:
         for change in self.changes:
             if change["type"] == f"google_{kind}" and name in (None, change["name"]):
                 yield change.get("index"), change["change"]["after"]
+
+
+def _scope(binding):
+    """The project, or the one table to which the binding's condition narrows it."""
+    conditions = " ".join(each["expression"] for each in binding["condition"])
+    table = re.match(r'resource.name == "projects/(.+)/datasets/(.+)/tables/(\w+)" &&', conditions)
+    return ".".join(table.groups()) if table else binding["project"]
 
 
 def dataset_name(resource):

@@ -170,7 +170,10 @@ def lacking(rights, needs):
 
 
 def idle(rights, needs):
-    return {right for right in rights if right.writes and not any(map(right.covers, needs))}
+    """The writes that nothing needed, apart from those with which a release upgrades its state."""
+    state = (right.resource for right in rights if ".bq_steward_" in right.resource)
+    writes = {r for r in rights if r.writes} - {Right("bigquery.tables.update", s) for s in state}
+    return {right for right in writes if not any(map(right.covers, needs))}
 
 
 def test_the_scan_names_the_unused_table_in_slack(scanned):
@@ -188,6 +191,16 @@ def test_analysts_read_the_views_and_neither_pii_nor_the_source(deployed, synced
     for table in ("crm.users", "crm_full.users", "support.tickets", "support_full.tickets"):
         with pytest.raises(Forbidden):
             read(table)
+
+
+def test_an_admin_adopts_columns_as_view_sync(deployed, synced, laptop):
+    deployed.sandbox.table("acme.support.agents", CONTACTS | {"team": "STRING"})
+    config, account = deployed.plan.folder / "steward.yaml", deployed.plan.account("view-sync")
+    options = ["--adopt", "--yes", "--config", config, "--impersonate", account]
+    outcome = laptop.run("views", "apply", *options)
+    assert outcome.exit_code == 0, outcome.stdout + outcome.stderr
+    view = deployed.sandbox.admin.get_table("acme.support_safe.agents")
+    assert [field.name for field in view.schema] == ["id", "team"]
 
 
 def test_operators_purge_and_restore_through_the_purge_account(purged):
@@ -208,6 +221,10 @@ def test_a_mart_follows_its_route_with_the_plans_grants(deployed, routed):
     client = deployed.sandbox.client("acme-enterprise", marts)
     router = Router(client, deployed.plan.folder / "steward.yaml")
     assert router.query("SELECT 1", mart="acme.marts.computes").project == "acme-on-demand"
+    deployed.sandbox.fault(when="job", body="SELECT 2", reason="billingTierLimitExceeded")
+    router.query("SELECT 2", mart="acme.marts.computes")
+    router = Router(client, deployed.plan.folder / "steward.yaml")
+    assert router.route("acme.marts.computes").route == "enterprise"
     assert lacking(deployed.plan.rights(marts), deployed.needs(marts)) == set()
 
 
@@ -224,6 +241,16 @@ def test_the_plan_grants_no_write_that_is_never_used(exercised, who):
     account = address(exercised.plan, who)
     unused = idle(exercised.plan.rights(account), exercised.needs(account))
     assert unused == UNRECORDED.get(who, set())
+
+
+@pytest.mark.parametrize("who", [*FUNCTIONS, "purge account"])
+def test_whoever_creates_state_may_upgrade_it(complete, who):
+    rights = complete.rights(address(complete, who))
+    homes = {right.resource for right in rights if right.permission == "bigquery.tables.create"}
+    [state, *_] = sorted(name for name in homes if ".bq_steward_" in name)
+    assert {
+        Right(f"bigquery.{each}", state) for each in ("datasets.get", "tables.update")
+    } <= rights
 
 
 def test_a_lost_implied_permission_and_an_extra_write_would_be_found(exercised):

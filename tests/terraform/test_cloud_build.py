@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from importlib.resources import files
 
 import pytest
@@ -40,6 +41,10 @@ def test_its_keys_are_cloud_builds_and_the_checks_come_first():
     for schema, part in parts + [("BuildStep", step) for step in BUILD["steps"]]:
         assert part.keys() <= schemas[schema]["properties"].keys()
     assert [step["id"] for step in BUILD["steps"]] == ["tools", "check", "plan", "apply"]
+
+
+def test_each_image_is_one_release():
+    assert [s["name"] for s in BUILD["steps"] if not re.search(r":\d+\.\d+\.\d+", s["name"])] == []
 
 
 def test_it_applies_the_saved_plan_only_when_told_to(build):

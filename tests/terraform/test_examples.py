@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from functools import cache
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.terraform.plans import Plan, Right, dataset_name
 pytestmark = pytest.mark.xdist_group("terraform")
 
 FUNCTIONS = sorted(path.parent.name for path in ROOT.glob("functions/*/main.py"))
+ADMINS = "group:data-platform@example.com"
 AGENT = "serviceAccount:service-123456789012@gcp-sa-pubsub.iam.gserviceaccount.com"
 
 
@@ -180,7 +182,50 @@ def test_only_named_operators_impersonate_the_purge_account(complete):
     assert {
         (each["service_account_id"].rpartition("/")[2].partition("@")[0], each["member"])
         for each in complete.all("service_account_iam_member")
+        if each["member"] != ADMINS
     } == {("bq-steward-purge", "group:privacy@example.com"), ("bq-steward-push", AGENT)}
+
+
+def test_admins_impersonate_each_job_but_no_account_that_erases_rows(complete):
+    assert {
+        (each["service_account_id"].rpartition("/")[2], each["role"])
+        for each in complete.all("service_account_iam_member")
+        if each["member"] == ADMINS
+    } == {
+        (complete.account(name), "roles/iam.serviceAccountTokenCreator")
+        for name in FUNCTIONS
+        if name != "shard-purge-worker"
+    }
+
+
+def test_marts_write_refusals_and_nothing_else(complete):
+    [marts] = complete.config.pricing.principals
+    assert {r for r in complete.rights(marts) if r.writes and "tables." in r.permission} == {
+        Right("bigquery.tables.updateData", "acme-ops.bq_steward_pricing.refusals")
+    }
+
+
+def test_the_first_apply_has_no_race(complete, workspace):
+    edges = re.findall(r'"(\S+)" -> "(\S+)"', workspace.terraform(complete.folder, "graph"))
+
+    @cache
+    def before(node):
+        return {each for one, other in edges if one == node for each in (other, *before(other))}
+
+    def planned(wanted):
+        found = (each["address"] for each in complete.changes if wanted(each))
+        return [address.partition("[")[0] for address in found]
+
+    functions = planned(lambda each: each["type"] == "google_cloudfunctions2_function")
+    assert sorted(len(before(each) & set(functions)) for each in functions) == [0, 1, 2, 3, 4]
+    [agent] = planned(lambda each: each["type"] == "google_workload_identity_service_agent")
+    grants = planned(lambda each: each["change"]["after"].get("member") == AGENT)
+    assert {agent in before(each) for each in grants} == {True}
+
+
+def test_each_example_alerts_somebody(minimal, complete):
+    for plan in (minimal, complete):
+        assert plan.all("monitoring_notification_channel")
 
 
 def test_view_sync_edits_an_access_list_only_where_it_authorizes_each_view(complete):

@@ -6,6 +6,7 @@ module "steward" {
   region         = "us-east1"
   slack_secret   = "slack-bot-token"
   schedules      = { views = "30 5 * * *" }
+  admins         = ["group:data-platform@example.com"]
   alerts         = { emails = ["data-platform@example.com"] }
 
   audit_sink = {

@@ -4,6 +4,7 @@ module "steward" {
   config_file    = "${path.module}/steward.yaml"
   project_number = "123456789012"
   slack_secret   = "slack-bot-token"
+  alerts         = { emails = ["data-platform@example.com"] }
   audit_sink     = { parents = ["projects/acme"] }
 }
 
