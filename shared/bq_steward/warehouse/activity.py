@@ -17,6 +17,7 @@ from bq_steward.runtime.queries import JOB_LABEL, Scalar, query
 from bq_steward.runtime.templates import region, render
 from bq_steward.warehouse._pieces import Piece, in_pieces
 from bq_steward.warehouse.history import History
+from bq_steward.warehouse.nodes import DBT_STAGING
 from bq_steward.warehouse.shards import family_of
 
 Ignored = Literal["own_job", "own_output", "dbt_test", "principal"]
@@ -24,6 +25,7 @@ Ignored = Literal["own_job", "own_output", "dbt_test", "principal"]
 _PATTERNS = {
     "around_name": r"(?://[^/,]+/)?projects/|[$@/][^,]*",
     "dotted_name": r"[\pL\pN_:-]+(?:\.[\pL\pN_:*-]+)+",
+    "dbt_staging": DBT_STAGING,
     "own_label": rf'"{JOB_LABEL}":',
     # Real dates only. It leaves out 29 February, whose shards merely get rows of their own.
     "shard_date": (

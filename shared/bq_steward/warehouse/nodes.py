@@ -13,6 +13,9 @@ from bq_steward.warehouse.shards import family_of
 
 Node = TableName | str
 
+#: What dbt adds to a model's name for the table in which one build stages its rows: a batch, and
+#: the time. Data Lineage may take the last digits for a shard's date.
+DBT_STAGING = r"__dbt_tmp[0-9_]+\b"
 _SEGMENT = r"(`(?:[^`]|``)*`|[^.`]*)"
 _ENTITY = re.compile(rf"bigquery:(sharded:)?{_SEGMENT}\.{_SEGMENT}\.{_SEGMENT}")
 #: Data Lineage keeps 30 days, so these are the shards that a daily pipeline has linked.
@@ -60,7 +63,7 @@ class Resolver:
     def table(self, name: TableName) -> list[TableName]:
         """A table's own node, or all that a wildcard matches. What has gone keeps its node."""
         if not name.is_wildcard:
-            return [self._nodes.get(name) or family_of(name)]
+            return [self._nodes.get(name) or family_of(_unstaged(name))]
         prefix, ids = name.table[:-1], self._ids.get(name.parent, [])
         matched = ids[bisect_left(ids, prefix) : bisect_left(ids, prefix + "\U0010ffff")]
         nodes = [name.parent.table(table) for table in matched]
@@ -87,9 +90,15 @@ class Resolver:
             return [name]
         if not sharded:
             return self.table(table)
+        if re.search(DBT_STAGING, table.table):
+            return self.table(table.parent.table(table.table[:-1]))
         prefix = table.table[:-1]
         forms = [table] if prefix.endswith("_") else [table.parent.table(f"{prefix}_*"), table]
         return [form for form in forms if form in self._nodes] or forms[:1]
+
+
+def _unstaged(name: TableName) -> TableName:
+    return name.parent.table(re.sub(DBT_STAGING, "", name.table) or name.table)
 
 
 def _entity(name: TableName, table: str | None = None, kind: str = "") -> str:

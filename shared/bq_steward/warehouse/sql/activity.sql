@@ -45,12 +45,36 @@ jobs AS (
     MAX(bytes_billed) AS bytes_billed,
     MAX(slot_ms) AS slot_ms,
     LOGICAL_OR(reservation NOT IN ('', 'unreserved', 'default-pipeline')) AS reserved,
-    MAX(edition) AS edition
+    MAX(edition) AS edition,
+    MAX(parent) AS parent
   FROM entries
 {% if is_parted %}
   WHERE (IFNULL(SPLIT(job, '/')[SAFE_OFFSET(1)], '') IN UNNEST(@projects)) != @has_rest
 {% endif %}
   GROUP BY job
+),
+
+-- dbt's comment names its node, and a label its run. Either may be on a script alone.
+tagged AS (
+  SELECT
+    *,
+    MAX(COALESCE(
+      REGEXP_EXTRACT(query, r'"node_id":\s*"([^"]+)"'),
+      REGEXP_EXTRACT(labels, r'"(?:dbt_)?node_id":\s*"([^"]+)"')
+    )) OVER whole AS dbt_node,
+    MAX(REGEXP_EXTRACT(labels, r'"dbt_invocation_id":\s*"([^"]+)"')) OVER whole AS dbt_run
+  FROM jobs
+  WINDOW whole AS (PARTITION BY IFNULL(parent, job))
+),
+
+-- A build stages its rows under a new name each time. That table stands for the model's.
+builds AS (
+  SELECT
+    * EXCEPT (sources, destination),
+    IF(dbt_node IS NULL, sources, REGEXP_REPLACE(sources, @dbt_staging, '')) AS sources,
+    IF(dbt_node IS NULL, destination, REGEXP_REPLACE(destination, @dbt_staging, '')) AS destination,
+    IF(REGEXP_CONTAINS(dbt_node, r'^(model|snapshot)[._]'), CONCAT(dbt_run, dbt_node), NULL) AS build
+  FROM tagged
 ),
 
 described AS (
@@ -64,6 +88,9 @@ described AS (
     END AS sources,
     CASE
       WHEN statement = 'ALTER_TABLE' THEN CONCAT(REGEXP_EXTRACT(renamed, r'^.*\.'), new_name)
+      -- What dbt asks while it builds one table, such as its columns or partitions, feeds that table.
+      WHEN statement = 'SELECT' AND written IS NULL
+        AND MIN(written) OVER of_build = MAX(written) OVER of_build THEN MAX(written) OVER of_build
       WHEN is_anonymous THEN NULL
       -- What any other statement makes, such as a model or a file, leaves our sight: it is a use.
       WHEN REGEXP_CONTAINS(
@@ -73,7 +100,7 @@ described AS (
     END AS destination,
     CASE
       WHEN REGEXP_CONTAINS(labels, @own_label) THEN 'own_job'
-      WHEN REGEXP_CONTAINS(dbt_node, r'^(unit_)?test[._]')
+      WHEN REGEXP_CONTAINS(dbt_node, r'^((unit_)?test|source)[._]')
         OR REGEXP_CONTAINS(labels, r'"(dbt_)?resource_type":\s*"(unit_)?test"') THEN 'dbt_test'
       WHEN REGEXP_CONTAINS(principal, @ignored_principals) THEN 'principal'
     END AS ignored,
@@ -93,10 +120,7 @@ described AS (
       *,
       REGEXP_CONTAINS(destination, r'\._[^.]*\.')
         AND (statement IN ('', 'SELECT') OR destination LIKE '%.anon%') AS is_anonymous,
-      COALESCE(
-        REGEXP_EXTRACT(query, r'"node_id":\s*"([^"]+)"'),
-        REGEXP_EXTRACT(labels, r'"(?:dbt_)?node_id":\s*"([^"]+)"')
-      ) AS dbt_node,
+      IF(REGEXP_CONTAINS(destination, r'\._[^.]*\.'), NULL, destination) AS written,
       IF(
         statement = 'ALTER_TABLE',
         REGEXP_EXTRACT(query, r'(?i)\bRENAME\s+TO\s+(?:[^\s;]*\.)?([^\s;.]+)'),
@@ -107,11 +131,12 @@ described AS (
         CONCAT(project, '.', REGEXP_EXTRACT(query, r'(?i)(\S+\.\S+)\s+RENAME\s+TO\s')),
         destination
       ), NULL) AS renamed
-    FROM jobs
+    FROM builds
   )
   -- A script's children speak for it. Of the statements that read no row, a rename moves rows.
   WHERE NOT REGEXP_CONTAINS(statement, r'^(SCRIPT|DROP_|ALTER_|GRANT_|REVOKE_)')
     OR (statement = 'ALTER_TABLE' AND new_name IS NOT NULL)
+  WINDOW of_build AS (PARTITION BY IFNULL(build, job))
 ),
 
 touches AS (

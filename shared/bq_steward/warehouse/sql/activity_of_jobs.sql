@@ -22,7 +22,8 @@ SELECT
   total_bytes_billed AS bytes_billed,
   total_slot_ms AS slot_ms,
   reservation_id AS reservation,
-  edition
+  edition,
+  CONCAT('projects/', project_id, '/jobs/', parent_job_id) AS parent
 FROM {{ region }}.INFORMATION_SCHEMA.JOBS
 WHERE creation_time >= @horizon
 {% if has_end %}

@@ -45,7 +45,8 @@ SELECT
   SAFE_CAST(JSON_VALUE(job, '$.jobStats.queryStats.totalBilledBytes') AS INT64) AS bytes_billed,
   SAFE_CAST(JSON_VALUE(job, '$.jobStats.totalSlotMs') AS INT64) AS slot_ms,
   JSON_VALUE(job, '$.jobStats.reservation') AS reservation,
-  CAST(NULL AS STRING) AS edition
+  CAST(NULL AS STRING) AS edition,
+  JSON_VALUE(job, '$.jobStats.parentJobName') AS parent
 FROM (
   SELECT
     *,

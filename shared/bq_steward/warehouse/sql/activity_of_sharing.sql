@@ -26,7 +26,8 @@ SELECT
   CAST(NULL AS INT64) AS bytes_billed,
   CAST(NULL AS INT64) AS slot_ms,
   CAST(NULL AS STRING) AS reservation,
-  CAST(NULL AS STRING) AS edition
+  CAST(NULL AS STRING) AS edition,
+  CAST(NULL AS STRING) AS parent
 FROM {{ region }}.INFORMATION_SCHEMA.SHARED_DATASET_USAGE
 WHERE job_start_time >= @horizon
 {% if has_end %}
