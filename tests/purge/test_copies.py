@@ -8,7 +8,7 @@ from bq_steward.purge.applying import apply_request
 from bq_steward.purge.receipts import read_receipt, read_receipts
 from bq_steward.purge.requests import load_request
 from tests.harness.copies import copy_table
-from tests.purge.warehouse import ALICE, FAMILY, MIDDLE, NEW, OLD, WORKER, grant_worker
+from tests.purge.warehouse import ALICE, FAMILY, MIDDLE, NEW, OLD, WORKER, deepen, grant_worker
 
 SAVED, MINE = "acme.saved.events", "acme-ops.mine.events"
 BOB = "user_id = 'bob'"
@@ -42,7 +42,10 @@ def test_a_dropped_shards_snapshot_sets_the_date_everywhere(seeded, sandbox):
     assert sandbox.slack_text().count(named) == 2  # the announcement and the outcome
 
 
-def test_another_purges_backup_of_a_shard_that_no_longer_matches_counts(seeded):
+@pytest.mark.parametrize("plain_copy", [False, True])
+def test_another_purges_backup_of_a_shard_that_no_longer_matches_counts(seeded, plain_copy):
+    if plain_copy:
+        deepen(seeded.sandbox, OLD)
     seeded.configure(backup_days=60)
     earlier = apply_request(seeded.cloud, seeded.plan(OLD))
     seeded.configure(backup_days=14)

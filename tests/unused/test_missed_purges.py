@@ -11,7 +11,7 @@ from bq_steward.purge.restoring import restore_request
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
 from bq_steward.unused.restoring import plan_restore, restore
-from tests.purge.warehouse import CONFIG, NEW, OLD, Purge
+from tests.purge.warehouse import CONFIG, NEW, OLD, Purge, deepen
 
 OPERATOR = "operator@example.com"
 PURGE_STATE = ("acme-ops.bq_steward_purge", "acme-ops.bq_steward_purge_requests")
@@ -80,6 +80,17 @@ def test_a_restored_table_that_is_retired_again_still_holds_the_rows(purge, sand
     retire(purge)
     assert days_left(purge, request) == 90 + 14
     assert request.id in bring_back(purge).json["error"]
+
+
+def test_a_retirement_by_a_plain_copy_counts_like_a_snapshot(purge, sandbox):
+    deepen(sandbox, OLD)
+    retire(purge)
+    request = apply_request(purge.cloud, purge.plan())
+    assert sandbox.admin.get_table(str(request.copies[0].table)).table_type == "TABLE"
+    assert days_left(purge, request) == 90 + 14
+    assert bring_back(purge, "--force").exit_code == 0
+    sandbox.admin.delete_table(OLD)
+    assert days_left(purge, request) == 90 + 14
 
 
 @pytest.mark.parametrize("recorded", [True, False])

@@ -1,4 +1,4 @@
-"""The tables that came back from a snapshot, and so may hold rows that a purge had erased."""
+"""What `unused` copies, where BigQuery keeps no tie between the copy and its table."""
 
 from datetime import datetime
 
@@ -6,15 +6,21 @@ from bq_steward.runtime.names import TableName
 from bq_steward.runtime.state import Event, StateTable
 
 
-class Revival(Event):
-    """A table that `unused restore` made from a snapshot."""
+class Saved(Event):
+    """A retired table's backup."""
 
     table: TableName
-    at: datetime
     snapshot: TableName
     taken: datetime
     expires: datetime
 
 
-# Not beside the snapshots: the purge reads this, and must not be able to read those.
+class Revival(Saved):
+    """A table that `unused restore` made from its backup."""
+
+    at: datetime
+
+
+# Not beside the backups: the purge reads these, and must not be able to read those.
+PLAIN_COPIES = StateTable("unused", "plain_copies", Saved, key=lambda each: each.snapshot)
 REVIVALS = StateTable("unused", "revivals", Revival, key=lambda each: each.snapshot)

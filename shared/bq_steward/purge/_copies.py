@@ -5,15 +5,16 @@ stores the copies that it saw, and each receipt notes what has changed since.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.ledger._erasures import Reach
-from bq_steward.ledger._revivals import REVIVALS, Revival
+from bq_steward.ledger._revivals import PLAIN_COPIES, REVIVALS, Revival, Saved
 from bq_steward.purge.records import BACKUPS, PLANS, Copy
 from bq_steward.purge.rounds import backup_name
 from bq_steward.runtime.cloud import Cloud
@@ -21,6 +22,7 @@ from bq_steward.runtime.errors import cause_of, is_passing
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import both
 from bq_steward.runtime.queries import query
+from bq_steward.runtime.state import Stored, read_together
 from bq_steward.runtime.templates import render
 from bq_steward.warehouse._copies import list_copies
 from bq_steward.warehouse.catalog import list_tables
@@ -39,7 +41,7 @@ class Survey:
     at: datetime
     #: Those that exist.
     listed: dict[TableName, Copy]
-    #: By the purges' records. A backup that is a plain copy is in no listing.
+    #: By our records. A backup that is a plain copy is in no listing.
     backups: dict[TableName, Copy]
     #: Restores and their snapshots, by the ledger.
     past: tuple[Copy, ...]
@@ -69,14 +71,17 @@ def survey_copies(cloud: Cloud, reaches: Sequence[Reach], since: datetime) -> Su
     """Backups that were beyond recovery at `since` are left out."""
     projects = {target.project for reach in reaches for target in reach.targets}
     listing, backups = both(lambda: list_copies(cloud, projects), lambda: _backups(cloud, since))
-    revived, past, gaps = _revivals(cloud)
+    ledger, gaps = _ledger(cloud)
+    backups |= {each.snapshot: _saved(each, "backup") for each in ledger.of(PLAIN_COPIES)}
+    restored = [_restored(each) for each in ledger.of(REVIVALS)]
+    past = (*(_saved(each, "snapshot") for each in ledger.of(REVIVALS)), *restored)
     listed = {
         each.table: Copy.model_validate(each, from_attributes=True) for each in listing.copies
     }
     for name in listed.keys() & backups.keys():
         ours = {"kind": "backup", "request": backups[name].request}
         listed[name] = listed[name].model_copy(update=ours)
-    listed |= {copy.table: copy for copy in revived}
+    listed |= {copy.table: copy for copy in _still_there(cloud, restored)}
     return Survey(cloud.now(), listed, backups, past, listing.projects, (*listing.gaps, *gaps))
 
 
@@ -154,34 +159,31 @@ def _backups(cloud: Cloud, since: datetime) -> dict[TableName, Copy]:
     return backups
 
 
-def _revivals(cloud: Cloud) -> tuple[list[Copy], tuple[Copy, ...], tuple[str, ...]]:
-    """The restored tables that exist, all that the ledger says, and what could not be read."""
+def _ledger(cloud: Cloud) -> tuple[Stored, tuple[str, ...]]:
     try:
-        revivals = REVIVALS.read(cloud) if cloud.config.unused else []
+        return read_together(cloud, [PLAIN_COPIES, REVIVALS] if cloud.config.unused else []), ()
     except Forbidden as error:
         if is_passing(error):
             raise
-        gap = f"Whether `unused restore` brought rows back is unknown: {cause_of(error)}"
-        return [], (), (gap,)
-    past = tuple(copy for revival in revivals for copy in _as_copies(revival))
-    # A restore elsewhere is no request's concern, and its dataset may be closed to us.
+        return Stored({}), (f"What `unused` copied or restored is unknown: {cause_of(error)}",)
+
+
+def _still_there(cloud: Cloud, restored: Sequence[Copy]) -> list[Copy]:
+    # Only the purge's datasets are open to us. Elsewhere a table is taken to exist.
     purged = cloud.config.purge.datasets if cloud.config.purge else ()
-    datasets = {each.table.parent for each in revivals}
-    gone = {each.table for each in revivals if each.table.parent in purged}
-    for dataset in datasets.intersection(purged):
+    gone = {each.table for each in restored if each.table.parent in purged}
+    for dataset in {table.parent for table in gone}:
         with suppress(NotFound):
             gone -= {table.name for table in list_tables(cloud, dataset)}
-    return [c for c in past if c.kind == "restored" and c.table not in gone], past, ()
+    return [each for each in restored if each.table not in gone]
 
 
-def _as_copies(revival: Revival) -> Iterator[Copy]:
-    table, snapshot, taken = revival.table, revival.snapshot, revival.taken
-    yield Copy(
-        table=snapshot,
-        kind="snapshot",
-        base=table,
-        taken=taken,
-        created=taken,
-        expires=revival.expires,
+def _saved(saved: Saved, kind: Literal["snapshot", "backup"]) -> Copy:
+    times = {"taken": saved.taken, "created": saved.taken, "expires": saved.expires}
+    return Copy(table=saved.snapshot, kind=kind, base=saved.table, **times)
+
+
+def _restored(back: Revival) -> Copy:
+    return Copy(
+        table=back.table, kind="restored", base=back.snapshot, taken=back.taken, created=back.at
     )
-    yield Copy(table=table, kind="restored", base=snapshot, taken=taken, created=revival.at)

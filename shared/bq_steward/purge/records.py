@@ -53,7 +53,7 @@ class Copy(Event):
     """A table that began as a copy of another, and so may hold its rows."""
 
     table: TableName
-    #: A `backup` is a purge's, and a `restored` table is one that `unused restore` brought back.
+    #: A `backup` is a purge's, or a retirement's plain copy. `restored` is by `unused restore`.
     kind: Literal["snapshot", "clone", "backup", "restored"]
     base: TableName
     #: The moment that it shows, which may be before it was `created`.

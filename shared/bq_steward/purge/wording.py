@@ -51,10 +51,11 @@ def near_misses(source: Plan | Receipt) -> str | None:
 
 
 def copy(held: Copy) -> str:
-    origin = {"backup": f"purge {held.request}'s backup of", "restored": "restored from"}
+    origin = "restored from" if held.kind == "restored" else f"{held.kind} of"
+    origin = f"purge {held.request}'s {origin}" if held.request else origin
     end = f"expires {moment(held.expires)}" if held.expires else "never expires"
     end = f"gone by {moment(held.gone)}" if held.gone else end
-    return f"{held.table}: {origin.get(held.kind, f'{held.kind} of')} {held.base}, {end}"
+    return f"{held.table}: {origin} {held.base}, {end}"
 
 
 def recovery(receipt: Receipt) -> str | None:

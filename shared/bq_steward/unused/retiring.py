@@ -8,6 +8,7 @@ from itertools import groupby
 
 from google.api_core.exceptions import Forbidden, NotFound
 
+from bq_steward.ledger._revivals import PLAIN_COPIES, Saved
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.creation import create_dataset
@@ -116,7 +117,10 @@ def _save(cloud: Cloud, name: TableName, retiree: Retiree, by: str, force: bool)
         digest = hashlib.sha256(f"{name} {now}".encode()).hexdigest()[:8]
         stem = f"{name.dataset[:100]}__{name.table[:200]}__{now:%Y%m%d}_{digest}"
         snapshot = cloud.config.state_dataset(RETIREMENTS.job).table(stem)
-        take_snapshot(cloud, name, snapshot, expires=expires, step="unused-retire")
+        job = take_snapshot(cloud, name, snapshot, expires=expires, step="unused-retire")
+        if job.configuration.operation_type != "SNAPSHOT":
+            saved = Saved(table=name, snapshot=snapshot, taken=now, expires=expires)
+            PLAIN_COPIES.stream(cloud, [saved])
     return Retirement(
         table=name,
         retired_at=now,
