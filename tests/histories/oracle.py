@@ -24,6 +24,7 @@ class Request:
     wanted: dict
     #: None until it is applied.
     closes: datetime | None = None
+    restorable_until: datetime | None = None
     stopped: bool = False
     restored: bool = False
     #: The rows that it was seen to delete.
@@ -57,7 +58,8 @@ class Oracle:
         #: The (view, column) pairs that a restricted view may show.
         self.cleared = set()
         self.held = {}
-        self._restored = None
+        #: The request that this step tried to restore, and whether it succeeded.
+        self._restore = None, False
         self._shown = None
 
     def wrote(self, table, rows):
@@ -78,6 +80,8 @@ class Oracle:
         """Each date stays a promise, whatever later receipts say, until `released`."""
         self.look()
         self.site.log.append(f"  {request.id}: {receipt['state']}, {receipt['beyond_recovery']}")
+        if receipt["restorable_until"]:
+            request.restorable_until = datetime.fromisoformat(receipt["restorable_until"])
         if receipt["beyond_recovery"] and request.erased:
             date = datetime.fromisoformat(receipt["beyond_recovery"])
             self.promises.append(Promise(request.id, date, frozenset(request.erased)))
@@ -88,12 +92,13 @@ class Oracle:
         """The user has knowingly brought back or copied these rows, so their dates lapse."""
         self.promises = [Promise(p.request, p.date, p.rows - set(rows)) for p in self.promises]
 
-    def restoring(self, request, *, succeeded):
-        self.stopped(request)
-        self.promises = [each for each in self.promises if each.request != request.id]
-        request.erased = set()
-        if succeeded:
-            request.restored, self._restored = True, request
+    def restoring(self, request, *, began, succeeded):
+        self._restore = request, succeeded
+        if began:
+            self.stopped(request)
+            self.promises = [each for each in self.promises if each.request != request.id]
+            request.erased = set()
+            request.restored |= succeeded
 
     def synced(self, *, adopt):
         """The manual's rules for `hold`, but for those that hide more than the user asked."""
@@ -123,6 +128,7 @@ class Oracle:
         self.look()
         for check in CHECKS:
             check(self)
+        self._restore = None, False
 
     def _taker(self, row, table, new):
         backups = [name for name in new if row in self.held[name].rows]
@@ -154,8 +160,8 @@ def nothing_outlives_its_date(oracle):
 
 def a_restore_returns_its_rows(oracle):
     """Only another request that was open since a row was loaded may keep it out."""
-    request, oracle._restored = oracle._restored, None
-    if not (request and request.deleted):
+    request, succeeded = oracle._restore
+    if not succeeded:
         return
     others = [each for each in oracle.requests if each.closes and not each.restored]
     for row in request.deleted:
@@ -167,6 +173,15 @@ def a_restore_returns_its_rows(oracle):
         assert copies == 1, f"{request.id} was restored, yet {table} has {row} {copies} times"
         oracle.figures["Rows that a restore had to return"] += 1
     oracle.figures["Checks of successful restores"] += 1
+
+
+def a_restore_in_time_succeeds(oracle):
+    request, succeeded = oracle._restore
+    until = request and request.restorable_until
+    in_time = until and oracle.site.now() + _SLACK < until
+    if in_time and all(oracle.home[row] in oracle.held for row in request.deleted):
+        assert succeeded, f"{request.id} is restorable until {until}, yet its restore failed"
+        oracle.figures["Checks of restores before their last day"] += 1
 
 
 def no_view_shows_a_hidden_column(oracle):
@@ -189,4 +204,9 @@ def no_view_shows_a_hidden_column(oracle):
         oracle.figures["Checks of a readable view with columns to hide"] += bool(hidden and shown)
 
 
-CHECKS = [nothing_outlives_its_date, a_restore_returns_its_rows, no_view_shows_a_hidden_column]
+CHECKS = [
+    nothing_outlives_its_date,
+    a_restore_returns_its_rows,
+    a_restore_in_time_succeeds,
+    no_view_shows_a_hidden_column,
+]

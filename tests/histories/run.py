@@ -49,9 +49,11 @@ def run_history(seed, length=LENGTH):
 
 def _live(site, oracle, length):
     begin(site, oracle)
+    # Each history favours a few kinds of step, so that long chains of those get their turn.
+    weights = {step: step.weight * site.random.choice([0.2, 1, 1, 4]) for step in STEPS}
     for _ in range(length):
         possible = [(step, targets) for step in STEPS if (targets := step.targets(site, oracle))]
-        [(step, targets)] = site.random.choices(possible, [step.weight for step, _ in possible])
+        [(step, targets)] = site.random.choices(possible, [weights[step] for step, _ in possible])
         oracle.figures[f"Step: {step.act.__name__.replace('_', ' ')}"] += 1
         step.act(site, oracle, site.random.choice(targets))
         oracle.check()

@@ -62,13 +62,17 @@ def begin(site, oracle):
 
 
 def end(site, oracle):
-    """Read each receipt, and wait for the last date."""
-    _read_receipts(site, oracle)
+    """Drop the copies that a receipt says it waits for, and wait for the last date."""
+    waited_for = {name for receipt in _read_receipts(site, oracle) for name in receipt["kept_by"]}
+    for name in sorted(waited_for):
+        drop_by_hand(site, oracle, name)
+    if waited_for:
+        _read_receipts(site, oracle)
     if dates := [promise.date for promise in oracle.promises if promise.date > site.now()]:
         _wait(site, oracle, max(dates) - site.now() + timedelta(seconds=1))
 
 
-@step(2, lambda site, oracle: list(dict.fromkeys([*oracle.home.values(), _shard(site, 0)])))
+@step(3, lambda site, oracle: list(dict.fromkeys([*oracle.home.values(), _shard(site, 0)])))
 def load(site, oracle, table):
     """Into a table that is gone too, which makes it anew."""
     choose = site.random.choice
@@ -86,7 +90,7 @@ def purge(site, oracle, table):
     """Plan it, and mostly apply it at once."""
     random = site.random
     tables = FAMILY if table != ORDERS and random.random() < 0.8 else table
-    if random.random() < 0.6:
+    if random.random() < 0.5:
         wanted, ids = {"user_id": random.choice(USERS)}, site.steward.folder / "ids.csv"
         ids.write_text(wanted["user_id"])
         rows = ("--ids", ids, "--column", "user_id")
@@ -112,7 +116,7 @@ def apply(site, oracle, request):
         oracle.applied(request, outcome.json)
 
 
-@step(1, _requests(lambda each: not each.stopped))
+@step(1.5, _requests(lambda each: not each.stopped))
 def cancel(site, oracle, request):
     outcome = site.run("purge", "cancel", request.id)
     assert outcome.exit_code == 0
@@ -123,8 +127,12 @@ def cancel(site, oracle, request):
 @step(3, _requests(lambda each: each.deleted))
 def restore_purge(site, oracle, request):
     outcome = site.run("purge", "restore", request.id, "--yes")
-    if "state" in outcome.json:
-        oracle.restoring(request, succeeded=outcome.exit_code == 0)
+    oracle.restoring(request, began="state" in outcome.json, succeeded=outcome.exit_code == 0)
+
+
+@step(1, _requests(lambda each: each.erased))
+def read_receipt(site, oracle, request):
+    oracle.heard(request, site.run("purge", "status", request.id).json)
 
 
 @step(2, _tables)
@@ -211,6 +219,8 @@ def _wait(site, oracle, time):
 
 
 def _read_receipts(site, oracle):
-    for request in oracle.requests:
-        if request.erased:
-            oracle.heard(request, site.run("purge", "status", request.id).json)
+    erasing = [request for request in oracle.requests if request.erased]
+    receipts = [site.run("purge", "status", request.id).json for request in erasing]
+    for request, receipt in zip(erasing, receipts, strict=True):
+        oracle.heard(request, receipt)
+    return receipts
