@@ -1,9 +1,10 @@
 module "config" {
   source = "./modules/config"
 
-  text   = file(var.config_file)
-  name   = basename(var.config_file)
-  folder = dirname(var.config_file)
+  steward = yamldecode(file(var.config_file))
+  text    = file(var.config_file)
+  name    = basename(var.config_file)
+  folder  = dirname(var.config_file)
 }
 
 locals {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bq_steward.ledger import _erasures, _revivals
-from bq_steward.pricing import routes
+from bq_steward.pricing import _store
 from bq_steward.purge import _lanes, _sweep, _versions, records
 from bq_steward.purge.rounds import Round
 from bq_steward.runtime.state import StateTable
@@ -19,7 +19,7 @@ TABLES = {
     f"{table.job}.{table.name}": table
     for module in (
         _revivals,
-        routes,
+        _store,
         records,
         _lanes,
         _sweep,

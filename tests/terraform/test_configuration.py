@@ -16,9 +16,10 @@ module "config" {
   source   = "../terraform/modules/config"
   for_each = fileset(".", "*.yaml")
 
-  text   = file(each.key)
-  name   = each.key
-  folder = "."
+  steward = yamldecode(file(each.key))
+  text    = file(each.key)
+  name    = each.key
+  folder  = "."
 }
 output "configs" { value = { for name, each in module.config : name => each.config } }
 """

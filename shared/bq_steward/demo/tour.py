@@ -16,7 +16,8 @@ from bq_sandbox.server import Sandbox
 from bq_steward.demo.deployment import Function, serve_functions, subscribe
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.seeding import seed
-from bq_steward.pricing.routes import Route, read_routes
+from bq_steward.pricing._store import Route
+from bq_steward.pricing.routes import read_routes
 from bq_steward.purge.applying import apply_request
 from bq_steward.purge.planning import Ask, plan_purge
 from bq_steward.purge.receipts import Receipt, read_receipt

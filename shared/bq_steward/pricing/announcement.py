@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
-from bq_steward.pricing.routes import JOB, Route, read_routes
+from bq_steward.pricing._store import JOB, Route
+from bq_steward.pricing.routes import read_routes
 from bq_steward.pricing.tariffs import MODELS, TITLES
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.slack import post_once

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from bq_steward.pricing._store import Route
 from bq_steward.pricing.eligibility import Eligibility
 from bq_steward.pricing.estimates import Estimates
 from bq_steward.pricing.history import History, Job
@@ -14,7 +15,6 @@ from bq_steward.pricing.protection import Protections
 from bq_steward.pricing.reasons import Reasons
 from bq_steward.pricing.replay import Replay, fixed_load
 from bq_steward.pricing.report import MartRoute, ModelShare, PricingReport
-from bq_steward.pricing.routes import Route
 from bq_steward.pricing.tariffs import (
     MODELS,
     TITLES,

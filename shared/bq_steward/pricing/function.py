@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from bq_steward.pricing._store import JOB
 from bq_steward.pricing.announcement import announce_changes
 from bq_steward.pricing.naming import parse_mart
 from bq_steward.pricing.refresh import refresh_routes
-from bq_steward.pricing.routes import JOB, RouteBook, read_routes
+from bq_steward.pricing.routes import RouteBook, read_routes
 from bq_steward.runtime.clients import Clients
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
+from bq_steward.pricing._store import MEMORY, Refusal, Route
 from bq_steward.pricing.eligibility import Eligibility, last_resort, too_slow
 from bq_steward.pricing.history import Job
 from bq_steward.pricing.marts import Mart
 from bq_steward.pricing.naming import mart_of
-from bq_steward.pricing.routes import MEMORY, Refusal, Route
 from bq_steward.pricing.tariffs import Tariff, list_costs, offered_models
 from bq_steward.runtime.config.pricing import Model, PricingConfig
 from bq_steward.runtime.names import TableName

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from bq_steward.pricing._store import Refusal
 from bq_steward.pricing.history import Window
-from bq_steward.pricing.routes import Refusal
 from bq_steward.runtime.config.pricing import Model
 from bq_steward.runtime.names import TableName
 

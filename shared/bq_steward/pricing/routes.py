@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from bq_steward.pricing._store import JOB as JOB
-from bq_steward.pricing._store import MEMORY as MEMORY
-from bq_steward.pricing._store import REFUSALS, RefusedJob, read_stored, takes_default
-from bq_steward.pricing._store import ROUTES as ROUTES
-from bq_steward.pricing._store import Refusal as Refusal
-from bq_steward.pricing._store import Route as Route
+from bq_steward.pricing._store import (
+    MEMORY,
+    REFUSALS,
+    Refusal,
+    RefusedJob,
+    Route,
+    read_stored,
+    takes_default,
+)
 from bq_steward.pricing.naming import mart_of
 from bq_steward.pricing.refusals import Cause
 from bq_steward.runtime.cloud import Cloud

@@ -14,6 +14,7 @@ from typing import Any
 
 #: `module` gives modules, and `module:name` gives one `module:name`. All lie under bq_steward.
 _ALIASES = {
+    "pricing.routes": "pricing._store",
     "views.datasets": "warehouse._datasets",
 }
 _ROOT = "bq_steward."

@@ -5,7 +5,7 @@ locals {
   grammar = { definitions = { for name, each in local.schema["$defs"] : name => jsonencode(each) }, formats = local.formats }
 
   # As in the library, space around a text is dropped, and 2_000 is a number.
-  trimmed = replace(jsonencode(yamldecode(var.text)), "/\"(\\s|\\\\n)+|(\\s|\\\\n)+\"/", "\"")
+  trimmed = replace(jsonencode(var.steward), "/\"(\\s|\\\\n)+|(\\s|\\\\n)+\"/", "\"")
   json    = join("\"", [for part in split("\"", local.trimmed) : can(regex("^[0-9][0-9_]*$", part)) ? replace(part, "_", "") : part])
 
   # yamldecode lets the last of two equal keys win. Numbered, both survive, and there are more keys.
@@ -13,7 +13,7 @@ locals {
     for index, piece in split(": ", replace(var.text, "/:(\\r?\\n|$)/", ": $1")) : replace(piece, "/(\\w)(['\"]?)$/", "$${1}~${index}$2")
   ])
   repeats_a_key = !strcontains(var.text, "<<") && try(
-    length(split("\":", jsonencode(yamldecode(local.numbered)))) > length(split("\":", jsonencode(yamldecode(var.text)))),
+    length(split("\":", jsonencode(yamldecode(local.numbered)))) > length(split("\":", jsonencode(var.steward))),
     false,
   )
 

@@ -1,11 +1,18 @@
+variable "steward" {
+  description = "The decoded steward.yaml."
+  type        = any
+}
+
 variable "text" {
-  description = "The content of steward.yaml."
+  description = "Its text, where alone a repeated key can be seen."
   type        = string
+  default     = ""
 }
 
 variable "name" {
   description = "The file's name, for errors."
   type        = string
+  default     = "steward.yaml"
 }
 
 variable "folder" {
