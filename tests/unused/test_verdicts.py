@@ -114,6 +114,7 @@ def test_a_rebuilt_table_stays_old_when_an_ignored_account_takes_over_its_build(
 
 
 def test_views_get_verdicts_and_view_syncs_views_add_no_wave(past):
+    past.sandbox.dataset("acme.safe", labels={"bq-steward": "views"})
     past.tables("a", "b", "c", "e", "safe.anchor")
     past.view("inner", "a")
     past.view("outer", "inner")

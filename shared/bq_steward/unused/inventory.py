@@ -123,7 +123,7 @@ def _datasets(cloud: Cloud, project: str) -> list[ListedDataset]:
 
 def _own_datasets(config: Config, datasets: Iterable[ListedDataset]) -> frozenset[DatasetName]:
     own = {config.state_dataset(job) for job in _STATE_JOBS}
-    own.update(d.name for d in datasets if d.labels.get(OWNER_LABEL, "view") != "view")
+    own.update(d.name for d in datasets if d.labels.get(OWNER_LABEL, "views") != "views")
     if config.purge:
         own.add(config.purge.backup_dataset)
     return frozenset(own)
