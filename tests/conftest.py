@@ -16,10 +16,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--live-project", help="Run the `live` tests against this real project.")
-
-
 @pytest.fixture
 def server():
     with Sandbox() as running:

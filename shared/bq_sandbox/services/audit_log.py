@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 _METADATA = "type.googleapis.com/google.cloud.audit.BigQueryAuditMetadata"
 _MAX_SQL_BYTES = 50_000
 _WRITES = ("SELECT", "CREATE_TABLE_AS_SELECT", "INSERT", "UPDATE", "DELETE", "MERGE")
-_WRITES += ("TRUNCATE_TABLE",)
 #: The google.rpc.Code of an error's reason. Any other is an invalid argument.
 _CODES = {"stopped": 1, "notFound": 5, "duplicate": 6, "accessDenied": 7, "internalError": 13}
 _CODES |= {"quotaExceeded": 8, "rateLimitExceeded": 8, "backendError": 14}
@@ -183,8 +182,8 @@ def _outcome(job: Json, footprint: Footprint, rows: str | None) -> Json:
 def _table_entries(job: Json, footprint: Footprint, rows: str | None) -> Iterator[Json]:
     for ref, columns in footprint.reads.items():
         yield _read(ref, sorted(columns), "JOB", job)
-    ref = _written(job)
-    if ref and not _is_anonymous(ref):
+    target = _written(job)
+    if target and not _is_anonymous(target):
         counts = job["statistics"].get("query", {}).get("dmlStats")
         change = present(
             insertedRowsCount=(counts or {}).get("insertedRowCount", rows),
@@ -193,7 +192,7 @@ def _table_entries(job: Json, footprint: Footprint, rows: str | None) -> Iterato
             reason="JOB" if counts is None else "QUERY",
             jobName=_job_name(job),
         )
-        yield _table_entry(ref, "bigquery.tables.updateData", {"tableDataChange": change})
+        yield _table_entry(target, "bigquery.tables.updateData", {"tableDataChange": change})
 
 
 def _read(ref: Ref, columns: Iterable[str], reason: str, job: Json | None = None) -> Json:

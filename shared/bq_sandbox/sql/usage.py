@@ -5,7 +5,7 @@ A name that could mean several things counts for all of them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -248,7 +248,7 @@ def _terms(condition: exp.Expr | None) -> list[exp.Expr]:
     return terms
 
 
-def _rewritten(filters: Iterable[exp.Expr], values: dict[str, exp.Expr]) -> Iterator[exp.Expr]:
+def _rewritten(filters: Iterable[exp.Expr], values: Mapping[str, exp.Expr]) -> Iterator[exp.Expr]:
     for term in filters:
         column = term.find(exp.Column)
         if not column:

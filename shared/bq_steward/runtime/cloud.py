@@ -13,7 +13,7 @@ from bq_steward.runtime._clock import Clock
 from bq_steward.runtime.clients import REQUEST_SECONDS, Clients
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import is_passing
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 
 if TYPE_CHECKING:
     from google.cloud.bigquery import Client
@@ -50,6 +50,8 @@ class Cloud:
     #: State tables seen to exist, so that a process asks once.
     known_tables: set[TableName] = field(default_factory=set, repr=False)
     clock: Clock = field(default_factory=Clock, repr=False)
+    #: If set, listings of datasets show no other, which keeps a scan away from them.
+    only_dataset: DatasetName | None = None
 
     def __post_init__(self) -> None:
         # A copy asks for the time within its own limits.

@@ -12,17 +12,22 @@ OWNER_LABEL = "bq-steward"
 
 
 def create_dataset(cloud: Cloud, name: DatasetName, purpose: str) -> None:
+    dataset = private_dataset(cloud, name)
+    dataset.labels = {OWNER_LABEL: purpose}
+    cloud.bigquery.create_dataset(dataset, exists_ok=True, **cloud.limits)
+
+
+def private_dataset(cloud: Cloud, name: DatasetName) -> bigquery.Dataset:
     """For owners only. By default a project's viewers could read it, and its editors write it."""
     account = current_user(cloud)
     kind = "iamMember" if account.startswith("principal://") else "userByEmail"
     dataset = bigquery.Dataset(bigquery.DatasetReference(name.project, name.dataset))
     dataset.location = cloud.config.location
-    dataset.labels = {OWNER_LABEL: purpose}
     dataset.access_entries = [
         bigquery.AccessEntry("OWNER", "specialGroup", "projectOwners"),
         bigquery.AccessEntry("OWNER", kind, account),
     ]
-    cloud.bigquery.create_dataset(dataset, exists_ok=True, **cloud.limits)
+    return dataset
 
 
 def create_table(cloud: Cloud, table: bigquery.Table, purpose: str) -> None:

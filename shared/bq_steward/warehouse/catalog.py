@@ -42,6 +42,7 @@ def list_datasets(cloud: Cloud, project: str) -> list[ListedDataset]:
             item.labels,
         )
         for item in cloud.bigquery.list_datasets(project, page_size=_PAGE_SIZE, **cloud.limits)
+        if cloud.only_dataset in (None, DatasetName(project, item.dataset_id))
     ]
 
 

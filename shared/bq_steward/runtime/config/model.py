@@ -18,7 +18,7 @@ from bq_steward.runtime.names import DatasetName, TableName
 
 T = TypeVar("T")
 
-_STATE_DATASETS = ("unused", "retired", "views", "purge", "purge_requests", "pricing")
+STATE_DATASETS = ("unused", "retired", "views", "purge", "purge_requests", "pricing")
 _LOCATION = "^([Uu][Ss]|[Ee][Uu]|[A-Za-z]+(-[A-Za-z0-9]+)+)$"
 
 
@@ -88,7 +88,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _nothing_private_is_published(self) -> Self:
-        uses = {self.state_dataset(job): "a state dataset" for job in _STATE_DATASETS}
+        uses = {self.state_dataset(job): "a state dataset" for job in STATE_DATASETS}
         for dataset in self.purge.datasets if self.purge else ():
             if dataset in uses:
                 raise ValueError(

@@ -1,0 +1,137 @@
+"""Each job, run as its command runs it, on tables of a few rows."""
+
+from collections import deque
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from google.cloud.bigquery import SchemaField
+
+from bq_steward._selftest.checks import check, eventually, expect, expect_none
+from bq_steward._selftest.scratch import ID, STEP, Scratch
+from bq_steward.pricing.refresh import report_pricing
+from bq_steward.purge.applying import apply_request
+from bq_steward.purge.planning import Ask, plan_purge
+from bq_steward.purge.requests import load_request
+from bq_steward.purge.restoring import restore_request
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import Config
+from bq_steward.runtime.errors import StewardError
+from bq_steward.runtime.jobs import run_statement
+from bq_steward.runtime.names import DatasetName
+from bq_steward.runtime.queries import current_user
+from bq_steward.unused.restoring import plan_restore, restore
+from bq_steward.unused.retire_plans import plan_retirement
+from bq_steward.unused.retiring import retire
+from bq_steward.views.sync import apply_plan, check_applicable, plan_views
+from bq_steward.warehouse.catalog import find_table
+from bq_steward.warehouse.lineage import Search, search_lineage
+from bq_steward.warehouse.nodes import entity_of
+
+#: The datasets that the jobs need, beside their state and each check's own.
+DATASETS = ("full", "restricted", "backups")
+
+_EMAIL = SchemaField("email", "STRING")
+
+
+@check("A view sync makes a full and a PII-free view, authorizes them, and then rests.", "crm")
+def view_sync(s: Scratch) -> None:
+    home = SchemaField("home", "RECORD", fields=[SchemaField(n, "STRING") for n in ("city", "zip")])
+    person = {"id": 1, "email": "a@example.com", "home": {"city": "Oslo", "zip": "0150"}}
+    s.table("users", [ID, _EMAIL, home], [person])
+    rules = s.cloud.config.path("pii.csv")
+    rules.write_text("table,column\nusers,email\nusers,home.zip\n", encoding="utf-8")
+    full, restricted = _dataset(s, "full"), _dataset(s, "restricted")
+    entry = {"source": s.dataset, "full": full, "restricted": restricted, "rules": str(rules)}
+    cloud = _with(s, views=[entry])
+    [source] = cloud.config.views
+    plan = plan_views(source, cloud, adopt=True)
+    check_applicable(plan)
+    expect_none(map(str, apply_plan(plan, cloud).problems))
+    expect("The full view", s.rows(f"SELECT * FROM `{full}.users`"), [tuple(person.values())])
+    hidden = s.rows(f"SELECT * FROM `{restricted}.users`")
+    expect("The PII-free view", hidden, [(1, {"city": "Oslo"})])
+    entries = s.get_dataset().to_api_repr()["access"]
+    authorized = {each["dataset"]["dataset"]["datasetId"] for each in entries if "dataset" in each}
+    expect("The authorized datasets", authorized, {full.dataset, restricted.dataset})
+    expect("The changes of a second sync", plan_views(source, cloud).changes, [])
+
+
+@check("A purge erases one person from two shards, and its restore brings the rows back.", "events")
+def purge_and_restore(s: Scratch) -> None:
+    people = [(number, f"{name}@example.com") for number, name in enumerate("abc")]
+    rows = [{"id": number, "email": email} for number, email in people]
+    for day in ("20240101", "20240102"):
+        s.table(f"events_{day}", [ID, _EMAIL], rows)
+    ids = s.cloud.config.path("ids.txt")
+    ids.write_text("a@example.com\n", encoding="utf-8")
+    limits = {"backup_days": 1, "max_percent": 50}
+    cloud = _with(
+        s, purge={"datasets": [s.dataset], "backup_dataset": _dataset(s, "backups"), **limits}
+    )
+    plan = plan_purge(cloud, Ask([s.name("events_*")], ids=[(ids, "email")]))
+    receipt = apply_request(cloud, load_request(cloud, plan.id))
+    if receipt.state != "done":
+        reasons = dict.fromkeys([receipt.reason, *(shard.reason for shard in receipt.shards)])
+        raise StewardError(" ".join([f"The purge is {receipt.state}.", *filter(None, reasons)]))
+    everyone = "SELECT id, email FROM `$.events_*` ORDER BY _TABLE_SUFFIX, id"
+    expect("The rows after the purge", s.rows(everyone), people[1:] * 2)
+    restoration = restore_request(cloud, load_request(cloud, plan.id))
+    expect_none(
+        each.reason or each.state for each in restoration.shards if each.state != "restored"
+    )
+    expect("The rows after the restore", s.rows(everyone), people * 2)
+
+
+@check("The scan spares a new table. Retired by force, it comes back with its metadata.", "marts")
+def retire_and_restore(s: Scratch) -> None:
+    s.table("old", rows=[{"id": 1}], description="To be retired")
+    name = s.name("old")
+    cloud = _with(s, unused={"projects": [name.project], "lookback_days": 1, "retire_days": 1})
+    cloud = replace(cloud, only_dataset=s.dataset)
+    plan = plan_retirement(cloud, [name])
+    expect("Whether it is called unused", [r.finding.is_candidate for r in plan.tables], [False])
+    expect_none(each.cause for each in retire(cloud, plan, force=True).failed)
+    expect("The retired table", find_table(cloud, name), None)
+    expect_none(each.cause for each in restore(cloud, plan_restore(cloud, name)).failed)
+    expect("The restored rows", s.rows("SELECT id FROM `$.old`"), [(1,)])
+    expect("The restored description", s.get("old").description, "To be retired")
+
+
+@check("A pricing report finds a mart in the job history, and prices it.", "priced")
+def pricing_report(s: Scratch) -> None:
+    s.table("source", rows=[{"id": 1}])
+    build = s.sql("CREATE TABLE `$.mart` AS SELECT id FROM `$.source`")
+    job = run_statement(s.cloud, build, step=STEP)
+    pricing = {"principals": [current_user(s.cloud)], "job_projects": [job.project]}
+    prices = {"on_demand": 1, "standard": 1, "enterprise": 1}  # most locations have no list price
+    cloud = _with(s, pricing={**pricing, "window_days": 1}, prices=prices)
+    # A report covers whole days, so this one is made as of tomorrow.
+    cloud = replace(cloud, now=lambda: job.created + timedelta(days=1))
+    [mart] = eventually(
+        s,
+        "The mart",
+        lambda: [each for each in report_pricing(cloud).marts if each.table == s.name("mart")],
+    )
+    expect(
+        "Its jobs, and whether it has a cost", (mart.jobs, any(mart.daily_cost.values())), (1, True)
+    )
+
+
+@check("Data Lineage can be searched.")
+def lineage(s: Scratch) -> str | None:
+    # A link takes up to a day to appear, so the search can only be shown to work.
+    search = Search(deque([entity_of(s.name("t"))]))
+    search_lineage(s.cloud, search)
+    if search.gap and not search.is_off:
+        raise StewardError(search.gap)
+    return search.gap
+
+
+def _with(s: Scratch, **sections: Any) -> Cloud:
+    config = s.cloud.config
+    return replace(s.cloud, config=Config(**config.model_dump(exclude_unset=True), **sections))
+
+
+def _dataset(s: Scratch, word: str) -> DatasetName:
+    return s.cloud.config.state_dataset(word)
