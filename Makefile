@@ -20,19 +20,21 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 # Creates and drops datasets in PROJECT, with your Application Default Credentials.
-test-live: .venv/.dev
+LOCATION ?= US
+test-live: .venv/.run
 	@test -n "$(PROJECT)" || { echo "Name a scratch project: make test-live PROJECT=my-project"; exit 2; }
-	$(BIN)/pytest -m live --live-project "$(PROJECT)" tests/assumptions
+	$(BIN)/bq-steward selftest --project "$(PROJECT)" --location "$(LOCATION)" --yes
 
 BENCH ?= unused views purge pricing
 bench: .venv/.dev
 	for job in $(BENCH); do $(BIN)/python -m tests.bench.$$job || exit 1; done
 
-# Rewrites the pins from pyproject.toml and the functions' requirements.in.
+# Rewrites the pins from pyproject.toml and each *.in.
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 pins: .venv/.dev
 	$(COMPILE) pyproject.toml --extra dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/run.txt
+	$(COMPILE) requirements/dbt.in -o requirements/dbt.txt
 	for f in functions/*/; do $(COMPILE) $${f}requirements.in -c requirements/run.txt -o $${f}requirements.txt || exit 1; done
 
 $(BIN)/python:

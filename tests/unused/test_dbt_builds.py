@@ -1,4 +1,4 @@
-"""dbt's jobs as tests/dbt records them, in the cases that its project does not have."""
+"""dbt's jobs in the shapes that tests/dbt shows, and cases that its project lacks."""
 
 import pytest
 
@@ -16,6 +16,7 @@ def by_dbt(node, run="run1"):
 def test_what_a_model_asks_during_its_build_feeds_that_model(past, is_read):
     past.tables("raw", "lookup", "mart")
     build = by_dbt("model.shop.mart")
+    past.query("raw", **by_dbt("source.shop.raw.raw", run="freshness"))
     past.query("lookup", **build)
     past.query("raw", into=f"mart{TMP}", **build)
     past.query(f"mart{TMP}", **build)

@@ -1,0 +1,3 @@
+{{ config(materialized='view') }}
+
+select plan, count(*) as customers from {{ ref('customers') }} group by plan
