@@ -76,6 +76,10 @@ def run(sandbox, sql, **settings):
         ("SELECT a.id FROM p.d.flat a JOIN p.d.flat b USING (id)", 3 * ID),
         ("SELECT 1 FROM p.d.flat f WHERE EXISTS (SELECT * FROM p.d.days WHERE id = f.id)", 6 * ID),
         ("WITH w AS (SELECT * FROM p.d.flat) SELECT id FROM w", 3 * ID),
+        (
+            "WITH w AS (SELECT * FROM p.d.flat) SELECT id FROM (WITH w AS (FROM w) FROM w)",
+            3 * ID,
+        ),
         ("SELECT id FROM (SELECT DISTINCT id, ts FROM p.d.flat)", 3 * (ID + TS)),
         (
             "SELECT a FROM (SELECT id AS a, note AS b FROM p.d.flat "
@@ -83,6 +87,7 @@ def run(sandbox, sql, **settings):
             6 * ID,
         ),
         ("SELECT id FROM p.d.days WHERE ts >= @since", TS + ID),
+        ("SELECT id FROM p.d.days WHERE ts = '2026-01-02 01:00:00'", TS + ID),
         ("SELECT id FROM p.d.days WHERE ts > '2026-01-02 18:00:00' AND id > 0", 2 * (TS + ID)),
         ("SELECT id FROM p.d.days WHERE DATE(ts) = '2026-01-01'", TS + ID),
         ("SELECT id FROM p.d.days WHERE FORMAT_TIMESTAMP('%Y%m%d', ts) = @shard", TS + ID),

@@ -1,7 +1,7 @@
 """The bytes that a statement processes and bills on demand."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar
 
 from sqlglot import exp
@@ -96,16 +96,18 @@ class Meter:
         return [by_suffix[suffix] for suffix in self._passing(values, list(by_suffix), terms)]
 
     def _partitions(self, table: Table, filters: Iterable[exp.Expr]) -> set[Partition]:
-        """Those where a row meets the filters, or the first or last possible value does."""
+        """Those where the filters pass a row, a bound, or a constant that they name."""
         column, known = (table.partition_column or "").lower(), list(self._sizes[table.ref])
         names = ("_partitiontime", "_partitiondate") if table.by_ingestion_time else (column,)
         terms = [term for term in filters if _column(term) in names and _prunes(table, term)]
         if not (terms and self._catalog.sizes(table).total):
             return set(known)
         name, kind = quoted(column), duck_type(by_path(table.stored_fields)[column])
+        probes = [f"SELECT {name} FROM {self._catalog.relation(table)}"]
+        probes += [f"SELECT {self._to_duckdb(exp.paren(c))}::{kind}" for c in _constants(terms)]
         values = (
             f"SELECT {sizes.partition_of(table.json, column)} AS _key, {name} "
-            f"FROM {self._catalog.relation(table)} UNION ALL "
+            f"FROM ({' UNION ALL '.join(probes)}) UNION ALL "
             f"SELECT _key, unnest({sizes.bounds_of(table.json, '_key')})::{kind} "
             "FROM unnest(?::BIGINT[]) _(_key)"
         )
@@ -129,6 +131,14 @@ def covers(paths: Collection[Path], leaf: Path) -> bool:
 def _column(term: exp.Expr) -> str | None:
     column = term.find(exp.Column)
     return column.name if column else None
+
+
+def _constants(terms: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
+    for term in terms:
+        for comparison in term.find_all(exp.EQ, exp.GTE, exp.Between, exp.In):
+            column, *others = comparison.iter_expressions()
+            if isinstance(column, exp.Column):
+                yield from (each for each in others if not each.find(exp.Column, exp.Unnest))
 
 
 def _prunes(table: Table, term: exp.Expr) -> bool:

@@ -150,8 +150,6 @@ class _Planner:
         scope.add(e for e in node.iter_expressions() if not is_select or e.arg_key != "expressions")
         if is_select:
             terms += self._project(node, wanted, filters, scope)
-        elif any(when.args["then"].name.upper() == "ROW" for when in node.find_all(exp.When)):
-            scope.paths.add((_alias(node.args["using"]),))
         for query in scope.subqueries:
             paths = frozenset() if isinstance(query.parent, exp.Exists) else _ALL
             scope.paths |= self.visit(query, paths, frozenset())
@@ -282,14 +280,20 @@ def _definition(node: exp.Expr) -> exp.Expr:
     """What parentheses, or the name of a WITH clause, stand for."""
     while isinstance(node, exp.Subquery) and SOURCE not in node.meta:
         node = node.this
-    holder = node.parent if isinstance(node, exp.Table) and SOURCE not in node.meta else None
-    while holder:
-        clause = holder if isinstance(holder, exp.With) else holder.args.get("with_")
-        for cte in clause.expressions if clause else ():
+    if isinstance(node, exp.Table) and SOURCE not in node.meta:
+        for cte in _visible_ctes(node):
             if cte.alias.lower() == node.name.lower():
                 return _definition(cte.this)
-        holder = holder.parent
     return node
+
+
+def _visible_ctes(node: exp.Expr) -> Iterator[exp.CTE]:
+    while holder := node.parent:
+        if isinstance(holder, exp.With):
+            yield from holder.expressions[: None if holder.recursive else node.index]
+        elif (clause := holder.args.get("with_")) and clause is not node:
+            yield from clause.expressions
+        node = holder
 
 
 def _alias(relation: exp.Expr) -> str:
