@@ -119,6 +119,11 @@ def test_a_missing_permission_names_its_role(sandbox, only, permission, name, ro
     assert "doctor" not in failed[name]
 
 
+def test_the_ceiling_names_no_setting_since_there_is_no_file(sandbox, only):
+    sandbox.fault(body="JOBS_BY_PROJECT", when="job", reason="bytesBilledLimitExceeded", times=None)
+    assert "Try a project with fewer jobs" in only("pricing_report")["pricing_report"]
+
+
 def test_the_report_leaves_out_the_account(sandbox, only):
     sandbox.fault(path="/tables$", status=400, message="No: admin@sandbox.example")
     assert only("table_etag")["table_etag"].startswith("No: ACCOUNT.")

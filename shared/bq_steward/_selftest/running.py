@@ -32,7 +32,7 @@ CHECKS = [
 #: For the checks. The rest of ten minutes is for removing the datasets.
 SECONDS = 480
 _WORKERS = 12
-_MAX_BYTES_BILLED = 10 * 2**30
+_MAX_BYTES_BILLED = 2 * 2**30
 
 
 class _Revocable(Clients):
