@@ -59,3 +59,13 @@ def test_a_staging_table_is_no_consumer_of_its_own(past):
     past.settle()
     found = downstream_of(past.steward.cloud(), [TableName.parse("acme.d.raw")])
     assert [(each.name, each.depth) for each in found.consumers] == [("acme.d.mart", 1)]
+
+
+def test_a_scripts_child_takes_the_node_from_its_parents_comment_before_its_own_label(past):
+    past.tables("mart")
+    build = by_dbt("model.shop.mart")
+    past.query(statement="SCRIPT", job_id="script", logged=False, **build)
+    labels = {"node_id": "model_shop_mart"}  # with `job-label: true`
+    past.query(into="mart", parent_job_id="script", labels=labels, logged=False)
+    past.settle()
+    assert past.scan()["mart"]["writer"]["pipeline"] == "dbt model.shop.mart"

@@ -78,7 +78,7 @@ class Script:
         if unknown := set(names) - self._variables:
             raise invalid_query(f"Undeclared variable: {min(unknown)}")
         if isinstance(left, exp.Column):
-            row = exp.select(value)
+            row: exp.Expr = exp.select(value)
         elif isinstance(value, exp.Tuple):
             row = exp.select(*value.expressions)
         elif isinstance(row := value.unnest(), exp.Select) and row.args.get("kind") == "STRUCT":

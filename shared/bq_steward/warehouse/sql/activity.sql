@@ -58,10 +58,10 @@ jobs AS (
 tagged AS (
   SELECT
     *,
-    MAX(COALESCE(
-      REGEXP_EXTRACT(query, r'"node_id":\s*"([^"]+)"'),
-      REGEXP_EXTRACT(labels, r'"(?:dbt_)?node_id":\s*"([^"]+)"')
-    )) OVER whole AS dbt_node,
+    COALESCE(
+      MAX(REGEXP_EXTRACT(query, r'"node_id":\s*"([^"]+)"')) OVER whole,
+      MAX(REGEXP_EXTRACT(labels, r'"(?:dbt_)?node_id":\s*"([^"]+)"')) OVER whole
+    ) AS dbt_node,
     MAX(REGEXP_EXTRACT(labels, r'"dbt_invocation_id":\s*"([^"]+)"')) OVER whole AS dbt_run
   FROM jobs
   WINDOW whole AS (PARTITION BY IFNULL(parent, job))
