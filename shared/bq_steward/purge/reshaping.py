@@ -43,7 +43,7 @@ def projected(row: str, have: Sequence[Column], want: Sequence[Column]) -> Sql:
     }
     if [old.name for old in have if old.name.lower() in wanted] != [new.name for new in want]:
         return Sql(", ".join(values.values()))
-    modifiers = {
+    modifiers: dict[str, list[str]] = {
         "EXCEPT": [identifier(old.name) for old in have if old.name.lower() not in wanted],
         "REPLACE": [values[new] for old, new in pairs if old != new],
     }

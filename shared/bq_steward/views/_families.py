@@ -19,11 +19,8 @@ def unreadable(cloud: Cloud, families: Sequence[Subject]) -> list[Problem]:
     """One free dry run if all is well. Somebody who may not read the rows learns nothing."""
     if not families:
         return []
-    partitioning = (each.schema and each.schema.partitioned_by for each in families)
-    parts = [
-        (each.target, column and identifier(column))
-        for each, column in zip(families, partitioning, strict=True)
-    ]
+    columns = {each.target: each.schema.partitioned_by for each in families if each.schema}
+    parts = [(target, column and identifier(column)) for target, column in columns.items()]
     try:
         dry_run(cloud, render("bq_steward.views", "families", families=parts), step="views-check")
     except (Forbidden, NotFound) as error:
