@@ -5,6 +5,7 @@ import copy
 from bq_sandbox.bigquery.writes import check_location, layout_of, write
 from bq_sandbox.catalog import Json, Ref
 from bq_sandbox.errors import duplicate, invalid, unimplemented
+from bq_sandbox.restrictions import check_snapshot
 from bq_sandbox.sql.sources import need_every_row
 from bq_sandbox.values import millis, parse_timestamp
 from bq_sandbox.world import Call
@@ -24,6 +25,7 @@ def run(call: Call, config: Json) -> Json:
     source = catalog.table(source_ref)
     check_location(call, ref, source.json["location"])
     need_every_row(call, source)
+    check_snapshot(call, source)
     wanted = {"RESTORE": ["SNAPSHOT"], "SNAPSHOT": ["TABLE"]}.get(operation, ["TABLE", "SNAPSHOT"])
     if source.kind not in wanted:
         raise invalid(f"{source_ref} is not allowed for this operation: it is a {source.kind}.")
