@@ -67,7 +67,12 @@ def _announcement(plan: Plan) -> Iterator[Mrkdwn]:
             for s in largest
         ],
     )
-    for title, notes in (("Skipped", plan.skipped), ("Left out", plan.left_out)):
+    noted = {
+        "Not restorable": plan.unrestorable,
+        "Skipped": plan.skipped,
+        "Left out": plan.left_out,
+    }
+    for title, notes in noted.items():
         yield from _bullets(title, [line("{}: {}", note.table, note.reason) for note in notes])
     readers = [line("{}, {}", r.principal, r.last_read.date()) for r in audience.readers]
     yield from _bullets("Recent readers", readers)
