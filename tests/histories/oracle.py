@@ -58,6 +58,10 @@ class Oracle:
         #: The (view, column) pairs that a restricted view may show.
         self.cleared = set()
         self.held = {}
+        #: For each hand-made copy of a hand-made copy, its base.
+        self.second_hand = {}
+        #: The rows of such a copy whose base has gone, which the manual says no date accounts for.
+        self._untraceable = set()
         #: The request that this step tried to restore, and whether it succeeded.
         self._restore = None, False
         self._shown = None
@@ -84,7 +88,9 @@ class Oracle:
             request.restorable_until = datetime.fromisoformat(receipt["restorable_until"])
         if receipt["beyond_recovery"] and request.erased:
             date = datetime.fromisoformat(receipt["beyond_recovery"])
-            self.promises.append(Promise(request.id, date, frozenset(request.erased)))
+            self.promises.append(
+                Promise(request.id, date, frozenset(request.erased - self._untraceable))
+            )
         elif request.erased and not request.stopped:
             self.figures["Receipts that withheld their date"] += 1
 
@@ -118,6 +124,9 @@ class Oracle:
             until = min(now, table.expires or now)
             for row in table.rows:
                 self.last_held[row] = max(self.last_held.get(row, (until, name)), (until, name))
+        for name, base in self.second_hand.items():
+            if base not in self.held and name in before:
+                self._untraceable.update(before[name].rows)
         for name in before.keys() & self.site.names(SOURCE):
             for row in set(before[name].rows) - set(self.held[name].rows):
                 taker = self._taker(row, name, self.held.keys() - before.keys())

@@ -50,6 +50,8 @@ class Site:
         self.rules = {("*", "email"): True}
         #: The rows that each table had when it was last retired.
         self.retired = {}
+        #: The rows that `unused restore --force` brought back.
+        self.forced_back = set()
         self.numbers = count(1)
         self._world = server.world
         self._held = {}

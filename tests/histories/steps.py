@@ -128,6 +128,9 @@ def cancel(site, oracle, request):
 def restore_purge(site, oracle, request):
     outcome = site.run("purge", "restore", request.id, "--yes")
     oracle.restoring(request, began="state" in outcome.json, succeeded=outcome.exit_code == 0)
+    if forced := request.deleted & site.forced_back:
+        oracle.released(forced)
+        _read_receipts(site, oracle)
 
 
 @step(1, _requests(lambda each: each.erased))
@@ -149,6 +152,7 @@ def restore_retired(site, _, table):
 @step(2, _retired)
 def restore_retired_by_force(site, oracle, table):
     if site.run("unused", "restore", table, "--yes", "--force").exit_code == 0:
+        site.forced_back.update(site.retired[table])
         oracle.released(site.retired[table])
         _read_receipts(site, oracle)
 
@@ -161,6 +165,8 @@ def copy_by_hand(site, oracle, table):
     name, days = f"{SCRATCH}.copy_{next(site.numbers)}", site.random.choice([None, 10, 60, 200])
     site.log.append(f"{operation} {table} as {name}, for {days} days")
     if site.copy(table, name, operation, days) and table not in site.names(SOURCE):
+        if table in site.names(SCRATCH):
+            oracle.second_hand[name] = table
         oracle.released(oracle.held[table].rows)
         _read_receipts(site, oracle)
 

@@ -8,7 +8,17 @@ from bq_steward.purge.applying import apply_request
 from bq_steward.purge.receipts import read_receipt, read_receipts
 from bq_steward.purge.requests import load_request
 from tests.harness.copies import copy_table
-from tests.purge.warehouse import ALICE, FAMILY, MIDDLE, NEW, OLD, WORKER, deepen, grant_worker
+from tests.purge.warehouse import (
+    ALICE,
+    CONFIG,
+    FAMILY,
+    MIDDLE,
+    NEW,
+    OLD,
+    WORKER,
+    deepen,
+    grant_worker,
+)
 
 SAVED, MINE = "acme.saved.events", "acme-ops.mine.events"
 BOB = "user_id = 'bob'"
@@ -163,3 +173,19 @@ def test_a_failed_purge_is_not_said_to_be_retried(seeded, sandbox):
     shown = " ".join(seeded.run("status", request.id).stdout.split())
     assert "sweep" not in shown
     assert f"run `bq-steward purge apply {request.id}`" in shown
+
+
+@pytest.mark.parametrize("saved_by", ["purge", "retirement"])
+def test_a_clone_of_our_backup_counts_long_after_the_backup_expired(seeded, sandbox, saved_by):
+    seeded.steward.configure(purge=CONFIG, unused={"projects": ["acme"]})
+    if saved_by == "purge":
+        backup = apply_request(seeded.cloud, seeded.plan(OLD, where=BOB)).shards[0].snapshots[0]
+    else:
+        sandbox.clear_faults()
+        retired = seeded.steward.run("unused", "retire", OLD, "--yes", "--force", "--json")
+        backup = retired.json["retired"][0]["snapshot"]
+    copy_table(sandbox, str(backup), SAVED, "CLONE")
+    sandbox.advance(timedelta(days=120))
+    covering, other = (apply_request(seeded.cloud, seeded.plan(t)) for t in (FAMILY, NEW))
+    assert (covering.beyond_recovery, list(map(str, covering.kept_by))) == (None, [SAVED])
+    assert other.beyond_recovery

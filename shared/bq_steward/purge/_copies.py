@@ -4,6 +4,7 @@ BigQuery lists a copy only while it exists, yet can bring it back for a while af
 stores the copies that it saw, and each receipt notes what has changed since.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from typing import Literal
 from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.ledger._erasures import Reach
-from bq_steward.ledger._revivals import PLAIN_COPIES, REVIVALS, Revival, Saved
+from bq_steward.ledger._revivals import PLAIN_COPIES, REVIVALS, Revival, Saved, saved_from
 from bq_steward.purge.records import BACKUPS, PLANS, Copy
 from bq_steward.purge.rounds import backup_name
 from bq_steward.runtime.cloud import Cloud
@@ -116,13 +117,29 @@ def _descendants(copies: Iterable[Copy], erased: Erased) -> set[Copy]:
         if not erased.has_cleared(copy):
             by_base[copy.base].append(copy)
             is_own = copy.request is not None and copy.request == erased.request
-            if (is_own or copy.taken <= erased.until) and erased.reach.covers(copy.base):
+            if (is_own or copy.taken <= erased.until) and _stems_from(erased.reach, copy.base):
                 pending.append(copy)
     found = set()
     while pending:
         found.add(copy := pending.pop())
         pending += by_base.pop(copy.table, ())
     return found
+
+
+def _stems_from(reach: Reach, base: TableName) -> bool:
+    """A backup of ours may have expired long ago, but its name still says whose it was."""
+    if reach.covers(base):
+        return True
+    by_purge = re.fullmatch(r"purge_(\d{8}_\w{8})_\w{16}_r(\d+)_(.+)", base.table)
+    for dataset in {target.parent for target in reach.targets}:
+        table = saved_from(base.table, dataset)
+        if by_purge:
+            request, number, name = by_purge.groups()
+            if backup_name(base.parent, request, dataset.table(name), int(number)) == base:
+                table = dataset.table(name)
+        if table and reach.covers(table):
+            return True
+    return False
 
 
 def _as_it_is(survey: Survey, copy: Copy) -> Copy:

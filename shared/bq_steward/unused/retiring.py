@@ -1,6 +1,5 @@
 """Retiring tables: save each, record it, and only then drop it. No function calls this."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,7 +7,7 @@ from itertools import groupby
 
 from google.api_core.exceptions import Forbidden, NotFound
 
-from bq_steward.ledger._revivals import PLAIN_COPIES, Saved
+from bq_steward.ledger._revivals import PLAIN_COPIES, Saved, saved_name
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.creation import create_dataset
@@ -114,9 +113,7 @@ def _save(cloud: Cloud, name: TableName, retiree: Retiree, by: str, force: bool)
     expires = now + timedelta(days=required(cloud.config.unused, "unused").retire_days)
     snapshot = None
     if table.table_type == "TABLE":
-        digest = hashlib.sha256(f"{name} {now}".encode()).hexdigest()[:8]
-        stem = f"{name.dataset[:100]}__{name.table[:200]}__{now:%Y%m%d}_{digest}"
-        snapshot = cloud.config.state_dataset(RETIREMENTS.job).table(stem)
+        snapshot = cloud.config.state_dataset(RETIREMENTS.job).table(saved_name(name, now))
         job = take_snapshot(cloud, name, snapshot, expires=expires, step="unused-retire")
         if job.configuration.operation_type != "SNAPSHOT":
             saved = Saved(table=name, snapshot=snapshot, taken=now, expires=expires)
