@@ -15,6 +15,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -50,6 +51,12 @@ class Stage:
         self.ids_file.write_text(f"user_id\n{SECRET}\n")
         self.logs = io.StringIO()
         log_to(logging.StreamHandler(self.logs), logging.DEBUG)
+
+    def set_concurrency(self, lanes):
+        for worker in self.workers:
+            config = worker.cloud.config
+            purge = config.purge.model_copy(update={"concurrency": lanes})
+            worker.cloud = replace(worker.cloud, config=config.model_copy(update={"purge": purge}))
 
     def new_dataset(self):
         return next(self._datasets)

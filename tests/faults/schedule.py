@@ -4,6 +4,7 @@ import base64
 import json
 import threading
 from collections import Counter
+from datetime import timedelta
 from random import Random
 
 from flask import Request as HttpRequest
@@ -44,6 +45,8 @@ class Schedule:
         self._stop = None if calm else self.random.choice([None, None, None, "restore", "cancel"])
         self._stopped = False
         self._slow = not calm and self.random.random() < 0.25
+        # The site's shards follow each other in one lane, or run side by side.
+        stage.set_concurrency(1 if calm or seed % 2 else 3)
 
     def run(self):
         cloud = self.stage.operator.cloud
@@ -98,6 +101,8 @@ class Schedule:
                 return
             assert progress.state in ("running", "waiting"), progress.reason
             self.sandbox.flush()
+            if self.events["lost messages"]:  # the sweep waits until the work has been silent
+                self.sandbox.advance(timedelta(hours=1))
             self.queue.append(b"{}")
             self._drain()
         raise AssertionError(f"It never ends: {progress.reason}")
@@ -106,7 +111,11 @@ class Schedule:
         while self.queue:
             assert len(self.delivered) < _DELIVERIES_AT_MOST, "the messages never end"
             at = 0 if self.calm else self.random.randrange(len(self.queue))
-            self._deliver(self.queue.pop(at))
+            data = self.queue.pop(at)
+            if self.delivered and self._spend(self.random, 0.03):
+                self.events["lost messages"] += 1
+            else:
+                self._deliver(data)
 
     def _deliver(self, data):
         delivery = len(self.delivered)
