@@ -186,7 +186,7 @@ def crowded(requests):
             Path("ids.csv").write_text(user["user_id"])
             request = _purge(product, "plan", *ASKED)["id"]
             sandbox.clear_requests()
-            _purge(product, "apply", request, "--yes")
+            _purge(product, "apply", request, "--yes", "--max-percent", 100)
             return request, len(sandbox.requests())
 
         _purge(product, "cancel", apply(users.pop())[0])  # it creates the state tables
