@@ -45,7 +45,8 @@ def test_without_the_permission_candidates_are_only_likely(past, steward, sandbo
     for ago in range(32):
         past.list_rows("closed.d.other", ago=ago)
     past.settle(projects=["acme", "closed"])
-    sandbox.grant("*", "closed", PERMISSION, deny=True)
+    sandbox.grant("*", "*", PERMISSION, deny=True)
+    subscribe(sandbox, "closed.d.other")  # acme shares nothing, which anybody can see
     assert past.verdicts() == {"t": "unused 1", "read": "active", "closed.d.t": "likely_unused 1"}
     assert past.outcome.exit_code == 0
     assert PERMISSION in " ".join(past.outcome.json["summary"]["notes"])

@@ -45,6 +45,8 @@ def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tu
         return _jobs(call, ref.project, region), location or region
     if region and view == "SHARED_DATASET_USAGE":
         return shared_usage.source(call, scope, region, scratch), location or region
+    if region and view == "SCHEMATA_LINKS":
+        return shared_usage.links(call, scope), location or region
     if view not in _VIEWS or (not region and view.startswith(_REGIONAL)):
         raise unimplemented(f"{ref.table} for {ref.dataset}")
     needed = _NEEDED.get(view, ["tables.get", "tables.list"])

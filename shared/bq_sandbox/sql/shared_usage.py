@@ -1,4 +1,4 @@
-"""INFORMATION_SCHEMA.SHARED_DATASET_USAGE: imported rows, since no dataset here is linked."""
+"""SHARED_DATASET_USAGE and SCHEMATA_LINKS: from imported rows, since nothing here subscribes."""
 
 from datetime import timedelta
 
@@ -58,4 +58,16 @@ def source(call: Call, project: Ref, region: str, scratch: list[str]) -> Source:
         f"AND coalesce(lower(job_location) = {literal(region)}, true) "
         f"AND job_start_time >= '{oldest}'",
         _FIELDS,
+    )
+
+
+def links(call: Call, project: Ref) -> Source:
+    """A dataset counts as linked once a row of its use has been imported."""
+    call.need("bigquery.datasets.get", project)
+    rows = call.world.service(SharedUsage)
+    shared = {row["dataset_id"] for row in rows if row["project_id"] == project.project}
+    names = f"unnest([{', '.join(map(literal, sorted(shared)))}]::VARCHAR[])"
+    return Source(
+        f"SELECT {literal(project.project)} AS catalog_name, {names} AS schema_name",
+        fields_of(catalog_name="STRING", schema_name="STRING"),
     )

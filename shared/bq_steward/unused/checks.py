@@ -16,7 +16,12 @@ from bq_steward.unused.inventory import Inventory, take_inventory
 from bq_steward.unused.keeping import idle_globs
 from bq_steward.unused.state import KEEPS
 from bq_steward.warehouse.audit_log import COVERAGE_LEAD, find_audit_log, log_coverage
-from bq_steward.warehouse.history import SHARING_PERMISSION, job_projects, probe_job_history
+from bq_steward.warehouse.history import (
+    SHARING_PERMISSION,
+    job_projects,
+    may_share,
+    probe_job_history,
+)
 from bq_steward.warehouse.lineage import Search, search_lineage
 from bq_steward.warehouse.nodes import entity_of
 from bq_steward.warehouse.storage import storage_rows
@@ -58,7 +63,7 @@ def checks(cloud: Cloud) -> Iterator[Check]:
             f"--permissions={SHARING_PERMISSION}\n"
             + grant_command(project, f"projects/{project}/roles/{_SHARING_ROLE}", account)
         )
-        attempt = partial(_job_history, cloud, project, sharing=True)
+        attempt = partial(_subscribers, cloud, project)
         yield probe(f"Subscribers of {project}", attempt, fix, optional=True)
     yield from _log_checks(cloud, grants("bigquery.dataViewer", _log_project(cloud)))
     projects = list(dict.fromkeys([config.project, *job_projects(config)]))
@@ -134,8 +139,15 @@ def _log_checks(cloud: Cloud, grant: str) -> Iterator[Check]:
         yield Check("Audit log coverage", "ok", "It covers the whole window.")
 
 
-def _job_history(cloud: Cloud, project: str, *, sharing: bool = False) -> str:
-    probe_job_history(cloud, project, sharing=sharing)
+def _subscribers(cloud: Cloud, project: str) -> str:
+    if not may_share(cloud, project):
+        return "Nobody has linked a dataset of it."
+    probe_job_history(cloud, project, sharing=True)
+    return "Their reads can be seen."
+
+
+def _job_history(cloud: Cloud, project: str) -> str:
+    probe_job_history(cloud, project)
     return "It can be read."
 
 

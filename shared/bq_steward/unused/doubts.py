@@ -39,7 +39,7 @@ def doubts_by_project(
         # An API that is off has recorded nothing, and every consumer's reading is in the log.
         if search.pending or (search.gap and not search.is_off):
             return Doubt("likely_unused", "Data Lineage could not be searched to the end")
-        if project not in history.sharing:
+        if project in history.unseen_subscribers:
             return Doubt("likely_unused", f"subscribers to datasets of {project} cannot be seen")
         return None
 

@@ -146,7 +146,7 @@ def observe(
     )
     notes = [doubt.note for doubt in scope.values() if doubt]
     notes += [*history.gaps, *filter(None, [lineage.gap]), *_uncovered(inventory)]
-    if unseen := [project for project in settings.projects if project not in history.sharing]:
+    if unseen := list(history.unseen_subscribers):
         notes.append(
             f"Reads through linked datasets are missing: SHARED_DATASET_USAGE of {some(unseen, 3)} "
             f"cannot be read. It needs {SHARING_PERMISSION}; `bq-steward doctor` has the commands."

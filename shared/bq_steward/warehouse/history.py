@@ -28,6 +28,8 @@ class History:
     refused: Mapping[str, Exception]
     #: The projects whose subscribers' reads can be read, of those for which that was asked.
     sharing: Collection[str] = ()
+    #: The others of those, unless they are known to have no subscriber.
+    unseen_subscribers: Collection[str] = ()
 
     @property
     def gaps(self) -> tuple[str, ...]:
@@ -83,6 +85,7 @@ def open_history(
         tuple(project for project, error in errors.items() if error is None),
         {project: error for project, error in errors.items() if error and project in wanted},
         frozenset(shared),
+        [project for project in sharing if project not in shared and may_share(cloud, project)],
     )
 
 
@@ -106,3 +109,12 @@ def probe_job_history(cloud: Cloud, project: str, *, sharing: bool = False) -> N
     place = region(project, cloud.config.location)
     sql = render("bq_steward.warehouse", "job_history_probe", region=place, sharing=sharing)
     query(cloud, sql, {"now": cloud.now()}, step="job-history")
+
+
+def may_share(cloud: Cloud, project: str) -> bool:
+    """Whether anybody may have linked one of its datasets. Reading metadata is enough to ask."""
+    sql = render("bq_steward.warehouse", "links", region=region(project, cloud.config.location))
+    try:
+        return bool(list(query(cloud, sql, step="job-history")))
+    except (BadRequest, Forbidden, NotFound):
+        return True
