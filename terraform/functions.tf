@@ -1,6 +1,6 @@
 locals {
   # A message that finds every instance busy is refused, and that counts as an attempt. So the
-  # worker, which gets thousands at once, has the most attempts that Pub/Sub allows.
+  # worker, whose instances all requests share, has the most attempts that Pub/Sub allows.
   all_functions = {
     lineage-scan       = { job = "unused", account = "lineage", memory = "1Gi", instances = 2, attempts = 20 }
     usage-report       = { job = "unused", account = "report", memory = "2Gi", instances = 2, attempts = 20 }

@@ -36,14 +36,14 @@ class Right(NamedTuple):
 
 
 class Plan:
-    def __init__(self, workspace, folder):
+    def __init__(self, workspace, folder, *options):
         """Plan the root module in `folder` with the real providers."""
         self.folder = folder
         self.config = load_config(folder / "steward.yaml")
         local = 'terraform {\n  backend "local" {}\n}\n'
         (folder / "backend_override.tf").write_text(local)
         workspace.init(folder)
-        workspace.terraform(folder, "plan", "-input=false", "-out=plan.tfplan")
+        workspace.terraform(folder, "plan", "-input=false", "-out=plan.tfplan", *options)
         self.json = json.loads(workspace.terraform(folder, "show", "-json", "plan.tfplan"))
         self.changes = self.json["resource_changes"]
 

@@ -34,7 +34,11 @@ UNRECORDED = {
     "view-sync": {
         Right("bigquery.datasets.update", f"acme.{dataset}")
         for dataset in ("support", "support_full", "support_safe", "crm_full", "crm_safe")
-    }
+    },
+    # It sends itself a message only once a query has outlasted its deadline of minutes.
+    "usage-report": {
+        Right("pubsub.topics.publish", "projects/acme-ops/topics/bq-steward-usage-report")
+    },
 }
 
 

@@ -223,6 +223,28 @@ def test_the_first_apply_has_no_race(complete, workspace):
     assert {agent in before(each) for each in grants} == {True}
 
 
+def test_an_upgrade_moves_the_first_releases_functions(complete, workspace):
+    folder = complete.folder.with_name("upgraded")
+    shutil.copytree(complete.folder, folder, ignore=shutil.ignore_patterns(".terraform*"))
+    kept = ("project", "location", "name")
+    known = {"id": "deployed", "service_config": [{"uri": "https://function.example"}]}
+    functions = {
+        "module": "module.steward",
+        "mode": "managed",
+        "type": "google_cloudfunctions2_function",
+        "name": "function",
+        "provider": 'provider["registry.terraform.io/hashicorp/google"]',
+        "instances": [
+            {"index_key": name, "attributes": {**known, **{key: each[key] for key in kept}}}
+            for name, each in complete.functions.items()
+        ],
+    }
+    (folder / "terraform.tfstate").write_text(json.dumps({"version": 4, "resources": [functions]}))
+    changes = Plan(workspace, folder, "-refresh=false").changes
+    actions = [each["change"]["actions"] for each in changes if each["type"] == functions["type"]]
+    assert actions == [["update"]] * len(FUNCTIONS)
+
+
 def test_each_example_alerts_somebody(minimal, complete):
     for plan in (minimal, complete):
         assert plan.all("monitoring_notification_channel")
