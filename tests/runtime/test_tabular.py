@@ -56,6 +56,24 @@ def test_the_delimiter_is_found(read, text, cells):
     assert read(text, headings=HEADINGS)[-1].cells == cells
 
 
+@pytest.mark.parametrize(
+    ("cells", "encoding"),
+    [
+        (["hélène"], "cp1252"),
+        (["email", "hélène@example.com"], "cp1252"),
+        (["rené", "jörg", "José Muñoz", "O’Brien"], "cp1252"),
+        (["山田太郎"], "cp932"),
+        (["a+b-c@x.com", "+AGE-", "q~{b/c=~}"], "utf-8"),
+        (["Ольга", "ааг1иаОь", "Ｋｅｉ＠example.com"], "utf-8"),
+        (["Ольга", "😀"], "utf-8-sig"),
+        (["hélène", "007"], "utf-16-be"),
+        (["hélène"], "utf-32"),
+    ],
+)
+def test_a_few_short_ids_are_read_as_they_were_written(read, cells, encoding):
+    assert [row.cells[0] for row in read("\r\n".join([*cells, ""]).encode(encoding))] == cells
+
+
 def test_records_begin_below_the_header_and_are_padded(read):
     rows = read("Report\n\nowner,Table_Name (full),KEEP?\nme,a\nme,b,yes,why\n", headings=HEADINGS)
     assert list(records(rows, HEADINGS, "list.csv")) == [

@@ -1,26 +1,15 @@
 """Reading a file that a person saved, whatever its encoding."""
 
-import codecs
 import io
-import re
 from pathlib import Path
 from typing import TextIO
 
+from charset_normalizer import CharsetMatch, from_bytes
+
 from bq_steward.runtime.errors import InputError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Windows-1252's "é" and the letter after it often decode as one kanji. Japanese has kana,
-# full-width spaces or punctuation, or kanji side by side.
-# Half-width kana share their bytes with Western capitals and signs, so they count in threes.
-_JAPANESE = re.compile("[\u3000-\u30ff]|[\u4e00-\u9fff]{2}|[\uff66-\uff9f]{3}")
-_CHUNK = 2**16
+# Among all that it knows, a few short ids read as well in Big5 or Czech as in their own encoding.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252", "latin_1"]
 
 
 def read_bytes(path: Path, *, max_bytes: int) -> bytes:
@@ -39,38 +28,14 @@ def decode(data: bytes, source: str) -> str:
 
 
 def open_text(data: bytes, source: str) -> TextIO:
-    """UTF-8, UTF-16, UTF-32 or Shift_JIS. Anything else is refused, never guessed.
-
-    The text is never held whole: one emoji would make it four times the file's size.
-    """
-    for encoding in _candidates(data):
-        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-        if _is_legible(text):
-            text.seek(0)
-            start = text.read(_CHUNK)
-            text.seek(0)
-            text.read(len(start) - len(start.lstrip("\ufeff")))  # marks that were added twice
-            return text
-    raise InputError(f"{source} is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
+    """A stream, since one emoji makes a whole text four times the size of its file."""
+    best = min(from_bytes(data, threshold=1, cp_isolation=_ENCODINGS), key=_rank, default=None)
+    if best is None or (b"\0" in data and not best.encoding.startswith(("utf_16", "utf_32"))):
+        raise InputError(f"{source} is not UTF-8 or any other text. Save it as UTF-8.")
+    encoding = "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
 
 
-def _candidates(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    if data.count(0) * 20 > len(data):  # fewer are stray, and would decode as random kanji
-        return ("utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be",)
-    return ("utf-8", "cp932")
-
-
-def _is_legible(text: io.TextIOWrapper) -> bool:
-    plausible, tail = text.encoding != "cp932", ""
-    try:
-        while chunk := text.read(_CHUNK):
-            if "\0" in chunk:
-                return False
-            plausible = plausible or bool(_JAPANESE.search(tail + chunk))
-            tail = chunk[-2:]
-    except UnicodeError:
-        return False
-    return plausible
+def _rank(match: CharsetMatch) -> tuple[bool, float, bool]:
+    """The library's `best` takes hashes in UTF-8 for UTF-16, and a lone `hélène` for kanji."""
+    return match.encoding != "utf_8", match.chaos, "latin_1" not in match.could_be_from_charset
