@@ -7,10 +7,13 @@ import pytest
 
 from bq_steward.ledger import _erasures, _revivals
 from bq_steward.pricing import _store
-from bq_steward.purge import _lanes, _sweep, _versions, records
-from bq_steward.purge.rounds import Round
+from bq_steward.purge._erase import lanes as _lanes
+from bq_steward.purge._erase import sweep as _sweep
+from bq_steward.purge._erase import versions as _versions
+from bq_steward.purge._model import records
+from bq_steward.purge._tables.rounds import Round
 from bq_steward.runtime.state import StateTable
-from bq_steward.unused import retirements, state
+from bq_steward.unused._model import retirements, state
 from bq_steward.views import memory
 
 LINES = Path(__file__).with_name("state_1.jsonl").read_text(encoding="utf-8").splitlines()

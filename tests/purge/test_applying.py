@@ -2,11 +2,11 @@ from datetime import date, timedelta
 
 import pytest
 
-from bq_steward.purge.applying import apply_request, cancel_request
-from bq_steward.purge.approving import Limits
-from bq_steward.purge.receipts import read_receipt
-from bq_steward.purge.requests import load_request
-from bq_steward.purge.restoring import restore_request
+from bq_steward.purge._erase.applying import apply_request, cancel_request
+from bq_steward.purge._erase.approving import Limits
+from bq_steward.purge._model.requests import load_request
+from bq_steward.purge._report.receipts import read_receipt
+from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.errors import InputError, StewardError
 from tests.purge.warehouse import ALICE, BACKUPS, DATASET, FAMILY, MIDDLE, NEW, OLD, SCHEMA, rows
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bq_steward.purge import identifiers
-from bq_steward.purge.identifiers import as_numbers, read_ids
+from bq_steward.purge._plan import identifiers
+from bq_steward.purge._plan.identifiers import as_numbers, read_ids
 from bq_steward.runtime.errors import InputError
 
 

@@ -7,11 +7,11 @@ from threading import Barrier
 
 import pytest
 
-from bq_steward.purge.applying import apply_request
-from bq_steward.purge.approving import Limits, approve
-from bq_steward.purge.receipts import read_receipt
-from bq_steward.purge.restoring import restore_request
-from bq_steward.purge.worker import EraseShard, Resume, Verify, step
+from bq_steward.purge._erase.applying import apply_request
+from bq_steward.purge._erase.approving import Limits, approve
+from bq_steward.purge._erase.worker import EraseShard, Resume, Verify, step
+from bq_steward.purge._report.receipts import read_receipt
+from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.messages import Tick
 from bq_steward.runtime.names import TableName

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from bq_steward.purge.applying import apply_request
-from bq_steward.purge.records import PLANS
-from bq_steward.purge.restoring import restore_request
+from bq_steward.purge._erase.applying import apply_request
+from bq_steward.purge._model.records import PLANS
+from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.errors import InputError, StewardError
 from tests.purge.warehouse import FAMILY, NEW, OLD, SCHEMA, field, rows
 

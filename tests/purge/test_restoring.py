@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 from google.cloud import bigquery
 
-from bq_steward.purge.applying import apply_request
-from bq_steward.purge.approving import Limits, approve
-from bq_steward.purge.receipts import read_receipt
-from bq_steward.purge.records import DELETIONS, Deletion
-from bq_steward.purge.restoring import restore_request
-from bq_steward.purge.worker import Resume, step
+from bq_steward.purge._erase.applying import apply_request
+from bq_steward.purge._erase.approving import Limits, approve
+from bq_steward.purge._erase.worker import Resume, step
+from bq_steward.purge._model.records import DELETIONS, Deletion
+from bq_steward.purge._report.receipts import read_receipt
+from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import TableName
 from tests.purge.warehouse import NEW, OLD, SCHEMA, field, multiset, rows

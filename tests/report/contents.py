@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from bq_steward.report.contents import Contents
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.names import DatasetName
-from bq_steward.unused.findings import Feed, Finding, Scan, Summary, ranked
+from bq_steward.unused._model.findings import Feed, Finding, Scan, Summary, ranked
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 table = DatasetName("acme", "marts").table

@@ -1,7 +1,7 @@
 import pytest
 
 from bq_steward.report.page import write_page
-from bq_steward.unused.findings import Finding
+from bq_steward.unused._model.findings import Finding
 from tests.harness.small_warehouse import READER, furnish, let_read
 from tests.report.contents import contents_of, forest, table
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 
 from bq_steward.ledger._erasures import ERASURES
-from bq_steward.purge.applying import apply_request, cancel_request
-from bq_steward.purge.receipts import read_receipt
-from bq_steward.purge.restoring import restore_request
+from bq_steward.purge._erase.applying import apply_request, cancel_request
+from bq_steward.purge._report.receipts import read_receipt
+from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused.restoring import plan_restore, restore
+from bq_steward.unused._lifecycle.restoring import plan_restore, restore
 from tests.purge.warehouse import CONFIG, NEW, OLD, Purge, deepen
 
 OPERATOR = "operator@example.com"

@@ -8,7 +8,7 @@ from google.cloud import bigquery
 
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused.restoring import plan_restore
+from bq_steward.unused._lifecycle.restoring import plan_restore
 
 ROWS = [{"id": 1}, {"id": 2}]
 VIEWER = "roles/bigquery.dataViewer"

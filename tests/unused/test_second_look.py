@@ -7,9 +7,9 @@ import pytest
 from bq_steward.cli.invocation import Invocation
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused import retiring
-from bq_steward.unused.keeping import keep
-from bq_steward.unused.retire_plans import plan_retirement
+from bq_steward.unused._lifecycle import retiring
+from bq_steward.unused._lifecycle.keeping import keep
+from bq_steward.unused._lifecycle.retire_plans import plan_retirement
 from tests.unused.test_retiring import existing
 
 T = TableName.parse("acme.d.t")

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from bq_steward.views.datasets import Dataset
 
 from bq_steward.runtime.names import DatasetName
 from bq_steward.views.access import merge
-from bq_steward.views.datasets import Dataset
 from bq_steward.views.plan import Grants
 from bq_steward.views.sync import apply_plan
 from tests.views.crm import ANALYST, USER, USERS

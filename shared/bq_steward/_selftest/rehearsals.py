@@ -10,19 +10,19 @@ from google.cloud.bigquery import SchemaField
 from bq_steward._selftest.checks import check, eventually, expect, expect_none
 from bq_steward._selftest.scratch import ID, STEP, Scratch
 from bq_steward.pricing.refresh import report_pricing
-from bq_steward.purge.applying import apply_request
-from bq_steward.purge.planning import Ask, plan_purge
-from bq_steward.purge.requests import load_request
-from bq_steward.purge.restoring import restore_request
+from bq_steward.purge._erase.applying import apply_request
+from bq_steward.purge._model.requests import load_request
+from bq_steward.purge._plan.planning import Ask, plan_purge
+from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.jobs import run_statement
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.queries import current_user
-from bq_steward.unused.restoring import plan_restore, restore
-from bq_steward.unused.retire_plans import plan_retirement
-from bq_steward.unused.retiring import retire
+from bq_steward.unused._lifecycle.restoring import plan_restore, restore
+from bq_steward.unused._lifecycle.retire_plans import plan_retirement
+from bq_steward.unused._lifecycle.retiring import retire
 from bq_steward.views.sync import apply_plan, check_applicable, plan_views
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.lineage import Search, search_lineage

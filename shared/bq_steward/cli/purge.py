@@ -64,9 +64,9 @@ def plan(
 ) -> None:
     """Count what would be erased, and store the plan. No user data changes."""
     from bq_steward.cli.purge_output import plan_document, show_plan
-    from bq_steward.purge.approving import Limits, check_applicable
-    from bq_steward.purge.planning import Ask, plan_purge
-    from bq_steward.purge.requests import Request
+    from bq_steward.purge._erase.approving import Limits, check_applicable
+    from bq_steward.purge._model.requests import Request
+    from bq_steward.purge._plan.planning import Ask, plan_purge
 
     files, columns = ids or [], column or []
     if len(files) != len(columns):
@@ -98,9 +98,9 @@ def plan(
 @command(app, "announce", f"purge announce {_ID}")
 def announce(invocation: Invocation, request_id: RequestId) -> None:
     """Post a plan to Slack, so that the tables' readers hear beforehand."""
-    from bq_steward.purge import posts
-    from bq_steward.purge.progress import read_progress
-    from bq_steward.purge.requests import load_request
+    from bq_steward.purge._model.progress import read_progress
+    from bq_steward.purge._model.requests import load_request
+    from bq_steward.purge._report import posts
 
     cloud = invocation.cloud
     request = load_request(cloud, request_id)
@@ -131,10 +131,10 @@ def apply(
 ) -> None:
     """Back up and erase the rows of a plan. Running it again resumes it."""
     from bq_steward.cli.purge_output import show_receipt
-    from bq_steward.purge.applying import apply_request
-    from bq_steward.purge.approving import Limits, check_applicable
-    from bq_steward.purge.requests import load_request
-    from bq_steward.purge.wording import extent
+    from bq_steward.purge._erase.applying import apply_request
+    from bq_steward.purge._erase.approving import Limits, check_applicable
+    from bq_steward.purge._model.requests import load_request
+    from bq_steward.purge._report.wording import extent
 
     cloud, limits = invocation.cloud, Limits(max_percent, max_cost)
     request = load_request(cloud, request_id)
@@ -156,7 +156,7 @@ def apply(
 def status(invocation: Invocation, request_id: RequestId) -> None:
     """Show how far a request is. This is also its receipt. Unfinished work exits 1."""
     from bq_steward.cli.purge_output import show_receipt
-    from bq_steward.purge.receipts import read_receipt
+    from bq_steward.purge._report.receipts import read_receipt
 
     receipt = read_receipt(invocation.cloud, request_id)
     invocation.finish(
@@ -170,8 +170,8 @@ def status(invocation: Invocation, request_id: RequestId) -> None:
 def cancel(invocation: Invocation, request_id: RequestId) -> None:
     """Stop what has not begun, for good. Rows that were erased stay erased."""
     from bq_steward.cli.purge_output import show_receipt
-    from bq_steward.purge.applying import cancel_request
-    from bq_steward.purge.requests import load_request
+    from bq_steward.purge._erase.applying import cancel_request
+    from bq_steward.purge._model.requests import load_request
 
     receipt = cancel_request(invocation.cloud, load_request(invocation.cloud, request_id))
     invocation.finish(receipt, lambda: show_receipt(invocation.terminal, receipt))
@@ -188,8 +188,8 @@ def restore(
 ) -> None:
     """Stop a request for good, and put back the rows that it erased. Safe to repeat."""
     from bq_steward.cli.purge_output import show_restoration
-    from bq_steward.purge.requests import load_request
-    from bq_steward.purge.restoring import restore_request
+    from bq_steward.purge._model.requests import load_request
+    from bq_steward.purge._restore.restoring import restore_request
 
     request = load_request(invocation.cloud, request_id)
     rows = counted(request.plan.rows, "row")
@@ -208,7 +208,7 @@ def list_(
 ) -> None:
     """List the requests, newest first."""
     from bq_steward.cli.purge_output import show_list
-    from bq_steward.purge.receipts import list_requests
+    from bq_steward.purge._report.receipts import list_requests
 
     summaries = list_requests(invocation.cloud, days=days)
     invocation.finish(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from bq_steward.cli.terminal import Terminal
-from bq_steward.purge import wording
-from bq_steward.purge.receipts import Receipt, Summary
-from bq_steward.purge.records import Plan, TableNote
-from bq_steward.purge.requests import OPEN_FOR
-from bq_steward.purge.restoring import Restoration
+from bq_steward.purge._model.records import Plan, TableNote
+from bq_steward.purge._model.requests import OPEN_FOR
+from bq_steward.purge._report import wording
+from bq_steward.purge._report.receipts import Receipt, Summary
+from bq_steward.purge._restore.restoring import Restoration
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted
 

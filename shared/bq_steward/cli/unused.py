@@ -31,7 +31,7 @@ def scan(
     """Give every table a verdict, and rank the unused ones by what they cost."""
     from bq_steward.cli.unused_display import show_scan
     from bq_steward.unused import scanning
-    from bq_steward.unused.reporting import candidates_csv, post_report
+    from bq_steward.unused._report.reporting import candidates_csv, post_report
 
     cloud = invocation.cloud
     if slack and cloud.config.slack is None:
@@ -62,7 +62,7 @@ def scan(
 def explain(invocation: Invocation, table: TableArgument) -> None:
     """Show a table's evidence, and the way to the reader that keeps it alive."""
     from bq_steward.cli.unused_display import show_explanation
-    from bq_steward.unused import explaining
+    from bq_steward.unused._report import explaining
 
     cloud = invocation.cloud
     explanation = explaining.explain(cloud, TableName.parse(table))
@@ -92,7 +92,7 @@ def keep(
     remove: Annotated[bool, typer.Option("--remove", help="Lift the mark.")] = False,
 ) -> None:
     """Mark a table as kept, so that neither it nor what feeds it is a candidate."""
-    from bq_steward.unused import keeping
+    from bq_steward.unused._lifecycle import keeping
 
     name = TableName.parse(table)
     if remove:
@@ -127,8 +127,8 @@ def retire(
 ) -> None:
     """Check the evidence afresh, save each table, and drop it."""
     from bq_steward.cli.unused_display import show_notes, show_plan
-    from bq_steward.unused import retire_plans, retiring
-    from bq_steward.unused.decisions import tables_to_retire
+    from bq_steward.unused._lifecycle import retire_plans, retiring
+    from bq_steward.unused._lifecycle.decisions import tables_to_retire
 
     if bool(tables) == bool(source):
         raise InputError("Name the tables to retire, or a file with --from, but not both.")
@@ -171,7 +171,7 @@ def restore(
 ) -> None:
     """Bring a retired table back, with its metadata and grants."""
     from bq_steward.cli.unused_display import show_notes
-    from bq_steward.unused import restoring
+    from bq_steward.unused._lifecycle import restoring
 
     cloud, terminal = invocation.cloud, invocation.terminal
     plan = restoring.plan_restore(cloud, TableName.parse(table))

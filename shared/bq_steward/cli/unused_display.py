@@ -7,12 +7,12 @@ from rich.tree import Tree
 
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.wording import counted, money, size
-from bq_steward.unused.findings import Finding, Scan
-from bq_steward.unused.wording import reader_name, size_and_cost, the_others, totals
+from bq_steward.unused._model.findings import Finding, Scan
+from bq_steward.unused._model.wording import reader_name, size_and_cost, the_others, totals
 
 if TYPE_CHECKING:
-    from bq_steward.unused.explaining import Branch, Explanation
-    from bq_steward.unused.retire_plans import RetirePlan
+    from bq_steward.unused._lifecycle.retire_plans import RetirePlan
+    from bq_steward.unused._report.explaining import Branch, Explanation
 
 _ROWS = 30
 _TREE_LINES = 200

@@ -18,16 +18,16 @@ from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.seeding import seed
 from bq_steward.pricing._store import Route
 from bq_steward.pricing.routes import read_routes
-from bq_steward.purge.applying import apply_request
-from bq_steward.purge.planning import Ask, plan_purge
-from bq_steward.purge.receipts import Receipt, read_receipt
-from bq_steward.purge.requests import load_request
+from bq_steward.purge._erase.applying import apply_request
+from bq_steward.purge._model.requests import load_request
+from bq_steward.purge._plan.planning import Ask, plan_purge
+from bq_steward.purge._report.receipts import Receipt, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused.findings import Scan, ranked
-from bq_steward.unused.state import SCANS, VERDICTS
+from bq_steward.unused._model.findings import Scan, ranked
+from bq_steward.unused._model.state import SCANS, VERDICTS
 
 _SHARDS = TableName("acme", "analytics", "events_*")
 

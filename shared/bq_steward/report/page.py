@@ -13,13 +13,13 @@ from markupsafe import Markup
 
 from bq_steward import __version__
 from bq_steward.pricing.tariffs import TITLES
-from bq_steward.purge import wording
+from bq_steward.purge._report import wording
 from bq_steward.report import branches
 from bq_steward.report.contents import Contents
 from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.wording import counted, money, size
-from bq_steward.unused.findings import Finding
+from bq_steward.unused._model.findings import Finding
 
 
 def check_writable(path: Path) -> None:

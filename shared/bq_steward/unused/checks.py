@@ -10,11 +10,11 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.wording import counted, some
-from bq_steward.unused.doubts import log_hole
-from bq_steward.unused.evidence import find_roots
-from bq_steward.unused.inventory import Inventory, take_inventory
-from bq_steward.unused.keeping import idle_globs
-from bq_steward.unused.state import KEEPS
+from bq_steward.unused._evidence.doubts import log_hole
+from bq_steward.unused._evidence.evidence import find_roots
+from bq_steward.unused._evidence.inventory import Inventory, take_inventory
+from bq_steward.unused._lifecycle.keeping import idle_globs
+from bq_steward.unused._model.state import KEEPS
 from bq_steward.warehouse.audit_log import COVERAGE_LEAD, find_audit_log, log_coverage
 from bq_steward.warehouse.history import (
     SHARING_PERMISSION,

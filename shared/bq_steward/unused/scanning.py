@@ -12,10 +12,9 @@ from google.api_core.exceptions import Forbidden
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import cause_of
 from bq_steward.runtime.names import TableName
-from bq_steward.unused.appraisal import appraise
-from bq_steward.unused.evidence import Observation, observe
-from bq_steward.unused.findings import Feed, Finding, Scan, Summary, Verdict
-from bq_steward.unused.state import (
+from bq_steward.unused._evidence.evidence import Observation, observe
+from bq_steward.unused._model.findings import Feed, Finding, Scan, Summary, Verdict
+from bq_steward.unused._model.state import (
     EDGES,
     SCANS,
     VERDICTS,
@@ -23,7 +22,8 @@ from bq_steward.unused.state import (
     StoredScan,
     StoredVerdict,
 )
-from bq_steward.unused.verdicts import Judgement, judge
+from bq_steward.unused._verdicts.appraisal import appraise
+from bq_steward.unused._verdicts.verdicts import Judgement, judge
 from bq_steward.warehouse.edges import bypass
 from bq_steward.warehouse.lineage import Search
 from bq_steward.warehouse.nodes import entity_of, is_temporary

@@ -11,12 +11,20 @@ from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, is_pas
 from bq_steward.runtime.jobs import StillRunning
 from bq_steward.runtime.messages import Message, Tick
 from bq_steward.runtime.push import Handler
-from bq_steward.unused.evidence import find_roots, recall_edges, start_search
-from bq_steward.unused.findings import ranked
-from bq_steward.unused.inventory import take_inventory
-from bq_steward.unused.reporting import post_report
+from bq_steward.unused._evidence.evidence import find_roots, recall_edges, start_search
+from bq_steward.unused._evidence.inventory import take_inventory
+from bq_steward.unused._model.findings import ranked
+from bq_steward.unused._model.state import (
+    JOB,
+    LINKS,
+    SCANS,
+    SEARCHES,
+    VERDICTS,
+    FoundLink,
+    SearchPart,
+)
+from bq_steward.unused._report.reporting import post_report
 from bq_steward.unused.scanning import scan_and_store
-from bq_steward.unused.state import JOB, LINKS, SCANS, SEARCHES, VERDICTS, FoundLink, SearchPart
 from bq_steward.warehouse.lineage import Search, search_lineage
 
 RunId = Annotated[str, Field(min_length=1, max_length=100)]

@@ -1,0 +1,1 @@
+"""Carrying a plan out: approval, shards, recounts and the sweep."""

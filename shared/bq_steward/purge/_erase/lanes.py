@@ -1,0 +1,121 @@
+"""A fan-out is dealt into lanes. Each lane has one message in flight, which sends the next.
+
+The order is in the state and not in the messages, where thousands of names would not fit.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from bq_steward.purge._erase.recounting import new_run
+from bq_steward.purge._model.records import FINDINGS, JOB
+from bq_steward.purge._model.requests import Request
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.jobs import run_statement
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.queries import query
+from bq_steward.runtime.state import Event, StateTable
+from bq_steward.runtime.templates import Sql, render
+
+#: Work is taken for lost after this long without news: a step lasts up to 10 minutes, and so does
+#: Pub/Sub's pause before it delivers a message again.
+LOST_AFTER = timedelta(minutes=30)
+
+_CACHED = 16
+
+
+class FanOut(Event):
+    """Shards in the order of their messages. It is recorded again while a job outlasts its step."""
+
+    request: str
+    run: str
+    approvals: int
+    at: datetime
+    tables: tuple[TableName, ...]
+    #: The first so many start at once, and each is followed by the one so many places on.
+    lanes: int
+
+    @cached_property
+    def following(self) -> dict[TableName, TableName]:
+        return dict(zip(self.tables, self.tables[self.lanes :], strict=False))
+
+
+FAN_OUTS = StateTable(JOB, "fan_outs", FanOut, key=lambda f: f.run, scope=lambda f: f.request)
+
+# Its order never changes, and each of its messages would read it again.
+_known: dict[tuple[str, str], FanOut] = {}
+
+
+def deal(cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int) -> FanOut:
+    fan_out = FanOut(
+        request=request.id,
+        run=new_run(),
+        approvals=len(request.approvals),
+        at=cloud.now(),
+        tables=tuple(tables),
+        lanes=lanes,
+    )
+    FAN_OUTS.stream(cloud, [fan_out])
+    return _remember(fan_out)
+
+
+def next_in_lane(cloud: Cloud, request: Request, run: str, table: TableName) -> TableName | None:
+    """None at the lane's end, and once a later `apply` has dealt the shards again."""
+    fan_out = _find(cloud, request, run)
+    if fan_out is None or fan_out.approvals < len(request.approvals):
+        return None
+    return fan_out.following.get(table)
+
+
+def has_reported(cloud: Cloud, request: Request, run: str, table: TableName) -> bool:
+    return bool(FINDINGS.read(cloud, scopes=[request.id], keys=[f"{run} {table}"]))
+
+
+def still_at_work(cloud: Cloud, request: Request, run: str) -> None:
+    """Tell the sweep, which would take a job of hours for a lost message."""
+    if fan_out := _find(cloud, request, run):
+        FAN_OUTS.stream(cloud, [fan_out.model_copy(update={"at": cloud.now()})])
+
+
+def is_last(cloud: Cloud, request: Request, run: str, table: TableName, shards: int) -> bool:
+    """Whether all the shards have reported, and `table` is the one to say so."""
+    if shards == 1:
+        return True
+    sql = render(__package__, "reported", findings=FINDINGS.table(cloud))
+    [reported] = query(cloud, sql, {"request": request.id, "run": run}, step="purge-state")
+    # Lanes that end together all see that they are last.
+    return reported[0] >= shards and _wins(cloud, f"{request.id}_{run}_last", str(table))
+
+
+def may_start(cloud: Cloud, request: Request, who: str) -> bool:
+    """Just after an `apply` its own message and the sweep both find nothing begun. One starts."""
+    if not request.approvals or cloud.now() - request.approvals[-1].at > LOST_AFTER:
+        return True
+    return _wins(cloud, f"{request.id}_{len(request.approvals)}_first", who)
+
+
+def _wins(cloud: Cloud, contest: str, candidate: str) -> bool:
+    """A job id picks one candidate, the same each time."""
+    job = run_statement(
+        cloud,
+        Sql("SELECT @candidate"),
+        {"candidate": candidate},
+        step="purge-state",
+        job_id=f"bq_steward_purge_{contest}",
+    )
+    return [each.value for each in job.query_parameters] == [candidate]
+
+
+def _find(cloud: Cloud, request: Request, run: str) -> FanOut | None:
+    """An earlier release sent all its messages at once, and recorded no fan-out."""
+    if known := _known.get((request.id, run)):
+        return known
+    found = FAN_OUTS.read(cloud, scopes=[request.id], keys=[run])
+    return _remember(found[0]) if found else None
+
+
+def _remember(fan_out: FanOut) -> FanOut:
+    if len(_known) >= _CACHED:
+        _known.clear()
+    _known[fan_out.request, fan_out.run] = fan_out
+    return fan_out

@@ -1,0 +1,189 @@
+"""The steps of shard-purge-worker.
+
+    {} -> Resume, for each request that is due -> EraseShard -> EraseShard ... -> Verify -> ...
+
+A message only says what to look at. What may be erased is read from the plan and its decisions.
+"""
+
+import logging
+import random
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from bq_steward.purge._erase import lanes as _lanes
+from bq_steward.purge._erase.erasing import authorize, erase_shard
+from bq_steward.purge._erase.recounting import new_run, recount_all, recount_recent
+from bq_steward.purge._erase.sweep import due_requests, note_rest
+from bq_steward.purge._model.progress import read_progress
+from bq_steward.purge._model.records import JOB, REQUEST_ID
+from bq_steward.purge._model.requests import Request, load_request
+from bq_steward.purge._report.posts import announce, report_outcome
+from bq_steward.purge._report.receipts import Receipt
+from bq_steward.purge._tables.rounds import Round, Stopped, has_begun
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import required
+from bq_steward.runtime.errors import EXPECTED, describe
+from bq_steward.runtime.jobs import StillRunning
+from bq_steward.runtime.messages import Message
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.push import Handler
+
+log = logging.getLogger(__name__)
+
+FUNCTION = "shard-purge-worker"
+
+#: A recount sends shards back this often. Then they wait for the sweep.
+_LAST_WAVE = 2
+
+Run = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Wave = Annotated[int, Field(ge=0, le=_LAST_WAVE)]
+
+
+class PurgeMessage(Message):
+    function = FUNCTION
+
+    request: str = Field(pattern=REQUEST_ID)
+
+
+class Resume(PurgeMessage):
+    """Start a request, or carry on with what is left of it."""
+
+    kind = "purge-resume"
+
+    #: Whether to count the recent shards again, as the sweep does.
+    recheck: bool = False
+
+
+class EraseShard(PurgeMessage):
+    kind = "purge-shard"
+
+    table: TableName
+    #: The fan-out that it is part of, and the number of shards in that.
+    run: Run
+    shards: int = Field(ge=1)
+    wave: Wave = 0
+
+
+class Verify(PurgeMessage):
+    """Recount every shard, and report."""
+
+    kind = "purge-verify"
+
+    wave: Wave = 0
+    #: A recount that met the deadline, to go on with.
+    resume: Run | None = None
+
+
+def step(message: Message, cloud: Cloud) -> Sequence[Message]:
+    lanes = required(cloud.config.purge, "purge").concurrency
+    if not isinstance(message, PurgeMessage):
+        return [Resume(request=request, recheck=True) for request in due_requests(cloud)]
+    request = load_request(cloud, message.request)
+    if message == Resume(request=request.id) and not _lanes.may_start(cloud, request, "apply"):
+        return []
+    try:
+        following = advance(message, cloud, request, lanes=lanes)
+    except Stopped:
+        following = []
+        if isinstance(message, EraseShard):
+            return following
+    if isinstance(message, EraseShard):
+        return following or verify_if_last(cloud, request, message)
+    if not following:
+        wrap_up(cloud, request)
+    return following
+
+
+def advance(
+    message: PurgeMessage, cloud: Cloud, request: Request, *, lanes: int | None = None
+) -> Sequence[PurgeMessage]:
+    """The work that a message stands for. The command runs the same.
+
+    Without `lanes` a fan-out gives all its messages at once, for a caller with a queue of its own.
+    """
+    if isinstance(message, EraseShard):
+        return _erase(cloud, request, message)
+    authorize(cloud, request)
+    if isinstance(message, Verify):
+        return _verify(cloud, request, message, lanes)
+    return _resume(cloud, request, lanes, recheck=isinstance(message, Resume) and message.recheck)
+
+
+def verify_if_last(cloud: Cloud, request: Request, message: EraseShard) -> list[Verify]:
+    """What follows the end of a lane."""
+    last = _lanes.is_last(cloud, request, message.run, message.table, message.shards)
+    return [Verify(request=request.id, wave=message.wave)] if last else []
+
+
+def wrap_up(cloud: Cloud, request: Request) -> Receipt:
+    """What follows the last message. Until the outcome is posted, the sweep keeps coming back."""
+    at = cloud.now()
+    receipt = report_outcome(cloud, request.id)
+    note_rest(cloud, request, receipt, at)
+    return receipt
+
+
+def _erase(cloud: Cloud, request: Request, message: EraseShard) -> list[EraseShard]:
+    table, run = message.table, message.run
+    after = _lanes.next_in_lane(cloud, request, run, table) if message.shards > 1 else None
+    been_here = after and has_begun(cloud, Round(request.plan, table, 0).job_id("delete"))
+    try:
+        erase_shard(cloud, request, table, run)
+    except StillRunning:
+        _lanes.still_at_work(cloud, request, run)
+        return [message]
+    # A message that came twice must not double the rest of its lane.
+    if after is None or (been_here and _lanes.has_reported(cloud, request, run, after)):
+        return []
+    return [message.model_copy(update={"table": after})]
+
+
+def _resume(
+    cloud: Cloud, request: Request, lanes: int | None, *, recheck: bool
+) -> Sequence[PurgeMessage]:
+    try:
+        announce(cloud, request.plan)
+    except EXPECTED as error:  # an erasure does not wait for Slack
+        log.warning("The announcement was not posted: %s", describe(error))
+    progress = read_progress(cloud, request)
+    tables = progress.tables("pending", "waiting")
+    if recheck:
+        tables += recount_recent(cloud, request, {*tables, *progress.tables("failed")})
+        # A shard whose message never gets through must not hold up the same others each time.
+        random.shuffle(tables)
+    if tables:
+        return _fan_out(cloud, request, tables, lanes, wave=0)
+    return [Verify(request=request.id)] if progress.state in ("running", "waiting") else []
+
+
+def _verify(
+    cloud: Cloud, request: Request, message: Verify, lanes: int | None
+) -> Sequence[PurgeMessage]:
+    progress = read_progress(cloud, request)
+    # A recount bills every shard, and cannot end a request that a shard is known to hold up.
+    if progress.state == "done" or progress.tables("waiting", "failed"):
+        return []
+    run = message.resume or new_run()
+    last_chance = message.wave == _LAST_WAVE
+    try:
+        again = recount_all(
+            cloud, request, run, resumed=bool(message.resume), last_chance=last_chance
+        )
+    except StillRunning:
+        return [Verify(request=request.id, wave=message.wave, resume=run)]
+    return _fan_out(cloud, request, again, lanes, wave=message.wave + 1) if again else []
+
+
+def _fan_out(
+    cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int | None, *, wave: int
+) -> list[EraseShard]:
+    run = _lanes.deal(cloud, request, tables, lanes or len(tables)).run
+    return [
+        EraseShard(request=request.id, table=table, run=run, shards=len(tables), wave=wave)
+        for table in tables[:lanes]
+    ]
+
+
+HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify))

@@ -1,0 +1,1 @@
+"""Requests, plans, conditions and progress: values and pure folds."""

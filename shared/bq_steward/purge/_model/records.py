@@ -1,0 +1,223 @@
+"""What a purge stores.
+
+Plans and decisions live in `purge_requests`, which only operators can write: they alone say what
+may be erased. The rest lives in `purge`, which the worker writes: it only says how far the work is.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from bq_steward.purge._model.selection import Selection
+from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.runtime.state import Event, StateTable
+
+JOB = "purge"
+REQUEST_ID = r"^[0-9]{8}_[0-9a-f]{8}$"
+
+
+class PlannedShard(Event):
+    table: TableName
+    #: Those that match.
+    rows: int
+    total_rows: int
+
+
+class TableNote(Event):
+    table: TableName
+    reason: str
+
+
+class IdList(Event):
+    column: str
+    given: int
+    unmatched: int
+    #: The file's row numbers of the first few that matched nothing.
+    unmatched_rows: tuple[int, ...]
+
+
+class Reader(Event):
+    principal: str
+    last_read: datetime
+
+
+class Audience(Event):
+    """Who and what depends on the tables."""
+
+    readers: tuple[Reader, ...] = ()
+    downstream: tuple[str, ...] = ()
+    #: Evidence that could not be had, so that an empty list is not taken for "nobody".
+    gaps: tuple[str, ...] = ()
+
+
+class Copy(Event):
+    """A table that began as a copy of another, and so may hold its rows."""
+
+    table: TableName
+    #: A `backup` is a purge's, or a retirement's plain copy. `restored` is by `unused restore`.
+    kind: Literal["snapshot", "clone", "backup", "restored"]
+    base: TableName
+    #: The moment that it shows, which may be before it was `created`.
+    taken: datetime
+    created: datetime
+    expires: datetime | None = None
+    #: It had expired or been dropped by then.
+    gone: datetime | None = None
+    #: The purge whose backup it is.
+    request: str | None = None
+
+    @property
+    def ends(self) -> datetime | None:
+        return self.gone or self.expires
+
+
+class Plan(Event):
+    """A request to erase rows, as it was counted. It never changes."""
+
+    id: str
+    planned_by: str
+    planned_at: datetime
+    reference: str
+    selection: Selection
+    backup_dataset: DatasetName
+    backup_days: int
+    #: The id table is read-only, so its creation time vouches for its rows.
+    ids_created: datetime | None
+    id_lists: tuple[IdList, ...]
+    #: Only those with matching rows.
+    shards: tuple[PlannedShard, ...]
+    shards_counted: int
+    total_rows: int
+    skipped: tuple[TableNote, ...]
+    #: Families and objects beside the targets that may hold the same people's rows.
+    left_out: tuple[TableNote, ...]
+    #: The delete of the first shard. The others differ in their table names.
+    sql: str
+    estimated_bytes: int
+    estimated_cost: float | None
+    currency: str
+    audience: Audience
+    copies: tuple[Copy, ...] = ()
+    #: Where there may be more copies, a sentence each.
+    unseen: tuple[str, ...] = ()
+    #: Rows that stay, though they differ from an id only by case, space or width. None: uncounted.
+    near_misses: int | None = None
+    #: Tables whose rows can be erased, but not put back by a restore.
+    unrestorable: tuple[TableNote, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return sum(shard.rows for shard in self.shards)
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.rows / self.total_rows if self.total_rows else 0
+
+
+class Decision(Event):
+    """What an operator decided about a request."""
+
+    request: str
+    action: Literal["applied", "cancelled", "restoring", "restored"]
+    by: str
+    at: datetime
+    #: The limits that the plan was applied under.
+    max_percent: float | None = None
+    max_cost: float | None = None
+
+
+class Backup(Event):
+    """A round's snapshot. It is recorded before it is taken, and again with its job."""
+
+    request: str
+    table: TableName
+    round: int
+    at: datetime
+    expires: datetime
+    job: str | None = None
+
+
+class Deletion(Event):
+    """How a round ended. If it deleted rows, they are exactly its snapshot's matching rows."""
+
+    request: str
+    table: TableName
+    round: int
+    at: datetime
+    rows: int
+    job: str
+
+
+Verdict = Literal["clean", "vanished", "matching", "waiting", "failed"]
+
+
+class Finding(Event):
+    """What a count, or an attempt to erase, learned about one shard."""
+
+    request: str
+    table: TableName
+    #: The fan-out or the recount that it belongs to.
+    run: str
+    #: How often the request had been applied by then.
+    approvals: int
+    at: datetime
+    state: Verdict
+    reason: str = ""
+
+
+class Recount(Event):
+    """A count of every shard of a request, dated by its start."""
+
+    request: str
+    run: str
+    approvals: int
+    at: datetime
+    #: `waiting` and `failed` say that it did not complete.
+    state: Literal["clean", "matching", "waiting", "failed"]
+    reason: str = ""
+    shards: int = 0
+    jobs: tuple[str, ...] = ()
+
+
+class Sighting(Event):
+    """A copy that may hold a request's rows, where it is not as the plan saw it."""
+
+    request: str
+    seen: Copy
+
+
+PLANS = StateTable(
+    "purge_requests",
+    "plans",
+    Plan,
+    key=lambda p: p.id,
+    scope=lambda p: p.id,
+    first_wins=True,
+    format_version=2,
+    # The first release would skip `ignore_case`, erase too little, and call the request done.
+    version_of=lambda p: 2 if p.selection.ignore_case else 1,
+)
+DECISIONS = StateTable(
+    "purge_requests",
+    "decisions",
+    Decision,
+    key=lambda d: f"{d.action} {d.at.isoformat()}",
+    scope=lambda d: d.request,
+)
+BACKUPS = StateTable(
+    JOB, "backups", Backup, key=lambda b: f"{b.table} {b.round}", scope=lambda b: b.request
+)
+DELETIONS = StateTable(
+    JOB,
+    "deletions",
+    Deletion,
+    key=lambda d: f"{d.table} {d.round}",
+    scope=lambda d: d.request,
+    first_wins=True,
+)
+FINDINGS = StateTable(
+    JOB, "findings", Finding, key=lambda f: f"{f.run} {f.table}", scope=lambda f: f.request
+)
+SIGHTINGS = StateTable(
+    JOB, "sightings", Sighting, key=lambda s: s.seen.table, scope=lambda s: s.request
+)
+RECOUNTS = StateTable(JOB, "recounts", Recount, key=lambda r: r.run, scope=lambda r: r.request)

@@ -1,0 +1,1 @@
+"""Making a plan: its scope, identifiers, counts and audience."""

@@ -1,0 +1,178 @@
+"""Making a plan. It changes no user data."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from bq_steward.purge._model.conditions import check_condition
+from bq_steward.purge._model.matching import id_path
+from bq_steward.purge._model.records import PLANS, Plan, TableNote
+from bq_steward.purge._model.requests import Request, check_allowed
+from bq_steward.purge._model.selection import Selection
+from bq_steward.purge._plan.audience import find_audience
+from bq_steward.purge._plan.identifiers import as_numbers, read_ids
+from bq_steward.purge._plan.measuring import measure
+from bq_steward.purge._plan.scope import find_misfits, find_tables, name_problems
+from bq_steward.purge._report.copies import Erased, holders, survey_copies
+from bq_steward.purge._restore.reinserting import why_unrestorable
+from bq_steward.purge._tables.backup_dataset import prepare_backup_dataset
+from bq_steward.purge._tables.id_table import drop_ids
+from bq_steward.purge._tables.rounds import Round, delete_sql
+from bq_steward.purge._tables.tables import schemas_of
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import required
+from bq_steward.runtime.errors import EXPECTED, InputError
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.parallel import both
+from bq_steward.runtime.queries import current_user
+from bq_steward.warehouse.columns import Schema
+from bq_steward.warehouse.prices import prices_for
+
+MAX_ID_LISTS = 10
+MAX_REFERENCE_CHARACTERS = 200
+
+# How long a streamed row can be without its ingestion time.
+_BUFFERED_FOR = timedelta(minutes=90)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What the operator asks for."""
+
+    tables: Sequence[TableName]
+    where: str | None = None
+    #: Pairs of a file of identifiers and the column that they are looked for in.
+    ids: Sequence[tuple[Path, str]] = ()
+    first_day: date | None = None
+    last_day: date | None = None
+    reference: str = ""
+    skip_incompatible: bool = False
+    #: Take in the near misses.
+    ignore_case: bool = False
+
+
+def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
+    """Count what `ask` would erase, and store the plan."""
+    config = required(cloud.config.purge, "purge")
+    now = cloud.now()
+    request_id = f"{now:%Y%m%d}_{secrets.token_hex(4)}"
+    selection = _selection(ask, config.backup_dataset.table(f"purge_{request_id}_ids"), now)
+    check_allowed(cloud, selection)
+    lists = [read_ids(path, column) for path, column in ask.ids]
+    tables, left_out = find_tables(cloud, selection)
+    schemas, planner = both(lambda: schemas_of(cloud, tables), lambda: current_user(cloud))
+    skipped = _skipped(find_misfits(cloud, selection, schemas), schemas, ask)
+    selection = selection.model_copy(update={"skipped": frozenset(skipped)})
+    schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
+    lists = [_spelled(ids, *pair, schemas) for ids, pair in zip(lists, ask.ids, strict=True)]
+    prepare_backup_dataset(cloud, config.backup_dataset)
+
+    with ExitStack() as on_failure:
+        if selection.id_table:
+            on_failure.callback(_discard, cloud, selection.id_table)
+        found, around = both(
+            lambda: measure(cloud, selection, schemas, lists, skip=ask.skip_incompatible),
+            lambda: both(
+                lambda: find_audience(cloud, list(schemas)),
+                lambda: survey_copies(cloud, [selection], now),
+            ),
+        )
+        audience, survey = around
+        skipped |= found.skipped
+        selection = selection.model_copy(update={"skipped": frozenset(skipped)})
+        schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
+        prices = prices_for(cloud.config)
+        plan = Plan(
+            id=request_id,
+            planned_by=planner,
+            planned_at=now,
+            reference=ask.reference,
+            selection=selection,
+            backup_dataset=config.backup_dataset,
+            backup_days=config.backup_days,
+            ids_created=found.ids_created,
+            id_lists=found.id_lists,
+            shards=found.shards,
+            shards_counted=len(schemas),
+            total_rows=found.total_rows,
+            skipped=tuple(TableNote(table=t, reason=why) for t, why in sorted(skipped.items())),
+            left_out=tuple(left_out),
+            sql="",
+            estimated_bytes=found.estimated_bytes,
+            estimated_cost=prices.query_cost(found.estimated_bytes),
+            currency=prices.currency,
+            audience=audience,
+            copies=holders(survey, Erased(selection, survey.at, survey.at)),
+            unseen=survey.unseen,
+            near_misses=found.near_misses,
+        )
+        first = plan.shards[0].table if plan.shards else min(schemas)
+        sql = delete_sql(Request(plan, ()), Round(plan, first, 0), schemas[first])
+        plan = plan.model_copy(
+            update={"sql": str(sql), "unrestorable": _unrestorable(plan, schemas)}
+        )
+        PLANS.load(cloud, [plan])
+        on_failure.pop_all()
+    return plan
+
+
+def _selection(ask: Ask, id_table: TableName, now: datetime) -> Selection:
+    if ask.where is None and not ask.ids:
+        raise InputError("Say which rows to erase, with --where, or with --ids and --column.")
+    if ask.ignore_case and not ask.ids:
+        raise InputError("--ignore-case applies only to --ids. In --where, use LOWER and TRIM.")
+    if ask.first_day and ask.last_day and ask.first_day > ask.last_day:
+        raise InputError("--from is later than --to.")
+    if len(ask.ids) > MAX_ID_LISTS:
+        raise InputError(f"A request takes at most {MAX_ID_LISTS} files of identifiers.")
+    if len(ask.reference) > MAX_REFERENCE_CHARACTERS:
+        raise InputError(f"--reference is longer than {MAX_REFERENCE_CHARACTERS} characters.")
+    return Selection(
+        targets=tuple(dict.fromkeys(ask.tables)),
+        first_day=ask.first_day,
+        last_day=None if ask.last_day == date.max else ask.last_day,
+        still_arriving=(ask.last_day or date.max) >= (now - _BUFFERED_FOR).date(),
+        where=None if ask.where is None else check_condition(ask.where),
+        id_columns=tuple(column for _, column in ask.ids),
+        id_table=id_table if ask.ids else None,
+        ignore_case=ask.ignore_case,
+    )
+
+
+def _skipped(
+    misfits: dict[TableName, str], schemas: Mapping[TableName, Schema], ask: Ask
+) -> dict[TableName, str]:
+    if len(misfits) == len(schemas):
+        raise InputError(f"The condition fits none of the tables.\n{name_problems(misfits)}")
+    if misfits and not ask.skip_incompatible:
+        raise InputError(
+            f"The condition does not fit every shard.\n{name_problems(misfits)}\n"
+            "Add --skip-incompatible to leave those as they are."
+        )
+    return misfits
+
+
+def _unrestorable(plan: Plan, schemas: Mapping[TableName, Schema]) -> tuple[TableNote, ...]:
+    # By identity: alike shards share one schema, and hashing a wide one for each is slow.
+    kinds = {id(schemas[shard.table]): shard.table for shard in plan.shards}
+    causes = {k: why_unrestorable(Round(plan, t, 0), schemas[t]) for k, t in kinds.items()}
+    return tuple(
+        TableNote(table=shard.table, reason=cause)
+        for shard in plan.shards
+        if (cause := causes[id(schemas[shard.table])])
+    )
+
+
+def _spelled(
+    ids: dict[str, int], path: Path, column: str, schemas: Mapping[TableName, Schema]
+) -> dict[str, int]:
+    types = {id_path(column, schema)[-1].type for schema in schemas.values()}
+    return ids if types == {"STRING"} else as_numbers(ids, path, also_text="STRING" in types)
+
+
+def _discard(cloud: Cloud, id_table: TableName) -> None:
+    with suppress(*EXPECTED):  # it expires anyway, and the first error is the one to report
+        drop_ids(cloud, id_table)

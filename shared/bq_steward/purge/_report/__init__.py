@@ -1,0 +1,1 @@
+"""Receipts, the copies that they name, and posts."""

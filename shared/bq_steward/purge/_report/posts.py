@@ -1,0 +1,127 @@
+"""What Slack hears: the announcement, and each outcome."""
+
+from collections.abc import Iterator, Sequence
+
+from bq_steward.purge._model.records import JOB, Plan
+from bq_steward.purge._report import wording
+from bq_steward.purge._report.receipts import Receipt, read_receipt
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.slack import post_once
+from bq_steward.runtime.slack_text import Mrkdwn, Post, code, line
+from bq_steward.runtime.wording import counted
+
+_LISTED = 20
+
+
+def announce(cloud: Cloud, plan: Plan) -> bool:
+    """Post the plan unless it has been posted, and say whether this call did."""
+    content = Post(f"Purge {plan.id}: rows are to be erased", list(_announcement(plan)))
+    return post_once(cloud, JOB, f"announcement {plan.id}", content)
+
+
+def report_outcome(cloud: Cloud, request_id: str) -> Receipt:
+    """The receipt, which is posted unless the request was never applied."""
+    receipt = read_receipt(cloud, request_id)
+    if receipt.decisions and receipt.decisions[0].action == "applied":
+        post_outcome(cloud, receipt)
+    return receipt
+
+
+def post_outcome(cloud: Cloud, receipt: Receipt) -> None:
+    """Post it if it is news. An hourly sweep that finds a shard still waiting is not."""
+    if receipt.state in ("planned", "running"):
+        return
+    actions = [decision.action for decision in receipt.decisions]
+    phase = "restore" if "restoring" in actions else actions.count("applied")
+    key = f"outcome {receipt.id} {phase} {receipt.state} {receipt.rows_deleted}"
+    post_once(
+        cloud, JOB, key, Post(f"Purge {receipt.id}: {receipt.state}", list(_outcome(receipt)))
+    )
+
+
+def _announcement(plan: Plan) -> Iterator[Mrkdwn]:
+    selection, audience = plan.selection, plan.audience
+    yield line("*{}*", wording.extent(plan))
+    yield line(
+        "Tables: {}, {}",
+        _names(selection.targets),
+        wording.dates(selection.first_day, selection.last_day),
+    )
+    yield line("Planned by {}. Reference: {}", plan.planned_by, plan.reference or "none")
+    if selection.where:
+        yield line("Where: {}", code(selection.where))
+    yield from (line("{}", wording.id_list(ids)) for ids in plan.id_lists)
+    if said := wording.near_misses(plan):
+        yield line("{}", said)
+    yield line("Cost: {}. Backups last {}.", wording.cost(plan), counted(plan.backup_days, "day"))
+    largest = sorted(plan.shards, key=lambda shard: -shard.rows)
+    yield from _bullets(
+        "Shards",
+        [
+            line(
+                "{}: {} ({})",
+                s.table,
+                counted(s.rows, "row"),
+                wording.percent(s.rows, s.total_rows),
+            )
+            for s in largest
+        ],
+    )
+    noted = {
+        "Not restorable": plan.unrestorable,
+        "Skipped": plan.skipped,
+        "Left out": plan.left_out,
+    }
+    for title, notes in noted.items():
+        yield from _bullets(title, [line("{}: {}", note.table, note.reason) for note in notes])
+    readers = [line("{}, {}", r.principal, r.last_read.date()) for r in audience.readers]
+    yield from _bullets("Recent readers", readers)
+    copies = [code(table) for table in audience.downstream]
+    yield from _bullets("Downstream tables, which may hold copies and are not purged", copies)
+    yield from (line("{}", gap) for gap in audience.gaps)
+    yield from _copies(plan)
+    yield line("*The first shard's delete*")
+    yield code(" ".join(map(str.strip, plan.sql.splitlines())))
+
+
+def _outcome(receipt: Receipt) -> Iterator[Mrkdwn]:
+    changed = sum(1 for shard in receipt.shards if shard.rows_deleted)
+    yield line("{}", receipt.reason)
+    yield line(
+        "{} had been deleted from {} of {}."
+        if receipt.state == "restored"
+        else "{} deleted from {} of {}.",
+        counted(receipt.rows_deleted, "row"),
+        counted(changed, "table"),
+        _names(receipt.tables),
+    )
+    if said := wording.near_misses(receipt):
+        yield line("{}", said)
+    if receipt.reference:
+        yield line("Reference: {}", receipt.reference)
+    noted = [shard for shard in receipt.shards if shard.state not in ("clean", "pending")]
+    yield from _bullets("Shards", [line("{} {}: {}", s.table, s.state, s.reason) for s in noted])
+    if receipt.skipped:
+        yield line("{} skipped, as planned.", counted(len(receipt.skipped), "shard"))
+    yield from _copies(receipt)
+    if said := wording.recovery_sentence(receipt):
+        until = receipt.restorable_until
+        yield line("{}{}", f"Restorable until {wording.moment(until)}. " if until else "", said)
+    yield line("Receipt: {}", code(f"bq-steward purge status {receipt.id}"))
+
+
+def _copies(source: Plan | Receipt) -> Iterator[Mrkdwn]:
+    yield from _bullets(wording.COPIES, [line("{}", wording.copy(each)) for each in source.copies])
+    yield from (line("{}", gap) for gap in source.unseen)
+
+
+def _names(tables: Sequence[object]) -> Mrkdwn:
+    return Mrkdwn(", ".join(map(code, tables)))
+
+
+def _bullets(title: str, items: Sequence[Mrkdwn]) -> Iterator[Mrkdwn]:
+    if items:
+        yield line("*{}*", title)
+    yield from (line("• {}", item) for item in items[:_LISTED])
+    if len(items) > _LISTED:
+        yield line("… and {} more.", f"{len(items) - _LISTED:,}")

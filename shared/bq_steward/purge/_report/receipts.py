@@ -1,0 +1,272 @@
+"""The status of a request, which is also its receipt."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from google.api_core.exceptions import Forbidden
+
+from bq_steward.purge._model.progress import Progress, ShardState, State, fold
+from bq_steward.purge._model.records import (
+    BACKUPS,
+    DECISIONS,
+    DELETIONS,
+    FINDINGS,
+    PLANS,
+    RECOUNTS,
+    SIGHTINGS,
+    Backup,
+    Copy,
+    Decision,
+    Deletion,
+    IdList,
+    Recount,
+    Sighting,
+    TableNote,
+)
+from bq_steward.purge._model.requests import Request, load_with, requests_in
+from bq_steward.purge._report.copies import (
+    RECOVERABLE_FOR,
+    Erased,
+    Survey,
+    holders,
+    news,
+    survey_copies,
+)
+from bq_steward.purge._tables.rounds import Round
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import required
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.state import StateTable, Stored, read_together
+
+_PROGRESS: list[StateTable[Any]] = [FINDINGS, RECOUNTS, BACKUPS, DELETIONS, SIGHTINGS]
+
+
+@dataclass(frozen=True, slots=True)
+class ShardReceipt:
+    table: TableName
+    state: ShardState
+    reason: str
+    #: As planned.
+    rows: int
+    rows_deleted: int
+    snapshots: tuple[TableName, ...]
+    jobs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    state: State
+    reason: str
+    reference: str
+    tables: tuple[TableName, ...]
+    first_day: date | None
+    last_day: date | None
+    where: str | None
+    id_lists: tuple[IdList, ...]
+    planned_by: str
+    planned_at: datetime
+    decisions: tuple[Decision, ...]
+    #: As planned.
+    rows: int
+    rows_deleted: int
+    shards: tuple[ShardReceipt, ...]
+    skipped: tuple[TableNote, ...]
+    left_out: tuple[TableNote, ...]
+    recount: Recount | None
+    #: Until then the sweep retries what waits, and checks the recent shards again.
+    open_until: datetime | None
+    restorable_until: datetime | None
+    #: When the last copy that BigQuery keeps of the deleted rows is gone. None unless certain.
+    beyond_recovery: datetime | None
+    #: Other requests whose snapshots may hold these rows, and so count towards that date.
+    held_by: tuple[str, ...]
+    #: Those that may hold the rows, or held them lately. The longest-lived comes first.
+    copies: tuple[Copy, ...] = ()
+    #: The copies that never expire: the rows are not beyond recovery while one exists.
+    kept_by: tuple[TableName, ...] = ()
+    #: Where there may be more copies, a sentence each.
+    unseen: tuple[str, ...] = ()
+    #: What `beyond_recovery` would be but for `kept_by` and `unseen`.
+    recoverable_until: datetime | None = None
+    #: As planned.
+    near_misses: int | None = None
+    ignore_case: bool = False
+
+    @property
+    def incomplete(self) -> bool:
+        return self.state in ("running", "waiting", "failed")
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: str
+    state: State
+    reason: str
+    reference: str
+    tables: tuple[TableName, ...]
+    planned_by: str
+    planned_at: datetime
+    rows: int
+
+
+def read_receipt(cloud: Cloud, request_id: str) -> Receipt:
+    """It changes nothing but the request's notes of the copies that have come or gone."""
+    [receipt], sightings = _read(cloud, [request_id])
+    # Without the note, a later receipt dates a dropped copy's end later than this one does.
+    with suppress(Forbidden):
+        SIGHTINGS.stream(cloud, sightings)
+    return receipt
+
+
+def read_receipts(cloud: Cloud, ids: Sequence[str]) -> list[Receipt]:
+    """Any number of them for the jobs of one. Nothing is written."""
+    return _read(cloud, ids)[0] if ids else []
+
+
+def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sighting]]:
+    requests, stored = load_with(cloud, ids, _PROGRESS)
+    plans = [request.plan for request in requests]
+    oldest = min(plan.planned_at for plan in plans)
+    survey = survey_copies(cloud, [plan.selection for plan in plans], oldest)
+    by_request = {table: stored.by_scope(table) for table in _PROGRESS}
+    receipts = []
+    sightings: list[Sighting] = []
+    for request in requests:
+        own = Stored({table: events[request.id] for table, events in by_request.items()})
+        seen = (*request.plan.copies, *(each.seen for each in own.of(SIGHTINGS)))
+        remembered = list({copy.table: copy for copy in seen}.values())
+        receipt = _receipt(request, own, survey.at)
+        receipt = _with_copies(receipt, request, own, survey, remembered)
+        receipts.append(receipt)
+        changed = news(survey, receipt.copies, remembered)
+        sightings += (Sighting(request=request.id, seen=copy) for copy in changed)
+    return receipts, sightings
+
+
+def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
+    progress = fold(request, own.of(FINDINGS), own.of(RECOUNTS), now)
+    backups, deletions = _rounds(request, own)
+    plan = request.plan
+    effective = [deletion for deletion in deletions if deletion.rows]
+    needed = {(deletion.table, deletion.round) for deletion in effective}
+    return Receipt(
+        id=plan.id,
+        state=progress.state,
+        reason=progress.reason,
+        reference=plan.reference,
+        tables=plan.selection.targets,
+        first_day=plan.selection.first_day,
+        last_day=plan.selection.last_day,
+        where=plan.selection.where,
+        id_lists=plan.id_lists,
+        planned_by=plan.planned_by,
+        planned_at=plan.planned_at,
+        decisions=request.decisions,
+        rows=plan.rows,
+        rows_deleted=sum(deletion.rows for deletion in effective),
+        shards=_shards(request, progress, backups, deletions),
+        skipped=plan.skipped,
+        left_out=plan.left_out,
+        recount=progress.recount,
+        open_until=None if request.stopped else request.open_until,
+        restorable_until=min(
+            (each.expires for each in backups if (each.table, each.round) in needed), default=None
+        ),
+        beyond_recovery=None,
+        held_by=(),
+        near_misses=plan.near_misses,
+        ignore_case=plan.selection.ignore_case,
+    )
+
+
+def _with_copies(
+    receipt: Receipt, request: Request, own: Stored, survey: Survey, remembered: Sequence[Copy]
+) -> Receipt:
+    clean = max((r.at for r in own.of(RECOUNTS) if r.state == "clean"), default=None)
+    # The recount also dates the rows that left in another way: with a dropped shard, or by another
+    # request's delete.
+    ends = [deletion.at for deletion in _rounds(request, own)[1] if deletion.rows]
+    erased_at = max(filter(None, (*ends, clean)), default=None)
+    if request.last("restoring") or (request.stopped and not erased_at):
+        return receipt
+    until = survey.at if receipt.incomplete or not erased_at else erased_at
+    erased = Erased(request.plan.selection, until, clean if erased_at else until, request.id)
+    copies = holders(survey, erased, remembered)
+    kept_by = tuple(copy.table for copy in copies if copy.ends is None)
+    last = erased_at and max([erased_at, *(c.ends for c in copies if c.ends)]) + RECOVERABLE_FOR
+    return replace(
+        receipt,
+        beyond_recovery=None if kept_by or survey.unseen else last,
+        held_by=tuple(sorted({c.request for c in copies if c.request} - {request.id})),
+        copies=copies,
+        kept_by=kept_by,
+        unseen=survey.unseen,
+        recoverable_until=last,
+    )
+
+
+def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
+    """The requests planned in the last `days`, newest first."""
+    required(cloud.config.purge, "purge")
+    since = cloud.now() - timedelta(days=days)
+    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since)
+    findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
+    summaries = []
+    for request in reversed(requests_in(stored)):
+        progress = fold(request, findings[request.id], recounts[request.id], cloud.now())
+        plan = request.plan
+        summaries.append(
+            Summary(
+                id=plan.id,
+                state=progress.state,
+                reason=progress.reason,
+                reference=plan.reference,
+                tables=plan.selection.targets,
+                planned_by=plan.planned_by,
+                planned_at=plan.planned_at,
+                rows=plan.rows,
+            )
+        )
+    return summaries
+
+
+def read_rounds(cloud: Cloud, request: Request) -> tuple[list[Backup], list[Deletion]]:
+    return _rounds(request, read_together(cloud, [BACKUPS, DELETIONS], scopes=[request.id]))
+
+
+def _rounds(request: Request, own: Stored) -> tuple[list[Backup], list[Deletion]]:
+    """The worker writes these, so any that lie outside the plan are ignored."""
+    backups, deletions = own.of(BACKUPS), own.of(DELETIONS)
+    covers = request.plan.selection.covers
+    return [b for b in backups if covers(b.table)], [d for d in deletions if covers(d.table)]
+
+
+def _shards(
+    request: Request, progress: Progress, backups: Sequence[Backup], deletions: Sequence[Deletion]
+) -> tuple[ShardReceipt, ...]:
+    snapshots, jobs = defaultdict(list), defaultdict(list)
+    deleted: dict[TableName, int] = defaultdict(int)
+    for backup in sorted(backups, key=lambda each: each.round):
+        if backup.job:
+            snapshots[backup.table].append(Round(request.plan, backup.table, backup.round).snapshot)
+            jobs[backup.table].append(backup.job)
+    for deletion in sorted(deletions, key=lambda each: each.round):
+        deleted[deletion.table] += deletion.rows
+        jobs[deletion.table].append(deletion.job)
+    return tuple(
+        ShardReceipt(
+            table=table,
+            state=shard.state if (shard := progress.shards.get(table)) else "clean",
+            reason=shard.reason if shard else "",
+            rows=request.planned_rows(table),
+            rows_deleted=deleted[table],
+            snapshots=tuple(snapshots[table]),
+            jobs=tuple(jobs[table]),
+        )
+        for table in sorted({*progress.shards, *jobs})
+    )

@@ -1,0 +1,1 @@
+"""Putting erased rows back."""

@@ -1,0 +1,1 @@
+"""What planning, erasing and restoring all do to tables: counts, rounds and identifiers."""

@@ -1,0 +1,224 @@
+"""Counting matches, hundreds of shards to a job.
+
+The shards are named one by one. A wildcard would fail on any view, type clash or customer-managed
+key under its prefix, and would read a missing column as NULL.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from google.api_core.exceptions import Forbidden, NotFound
+from google.cloud import bigquery
+
+from bq_steward.purge._model.matching import (
+    TRUE,
+    Misfit,
+    Rows,
+    compared,
+    id_values,
+    matches,
+    relevant,
+    rows_of,
+)
+from bq_steward.purge._model.selection import Selection
+from bq_steward.purge._tables.statements import (
+    MASKED,
+    TooComplex,
+    run_on_rows,
+    was_filtered,
+    was_masked,
+)
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.errors import PassingFault, reason_of
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.parallel import each
+from bq_steward.runtime.templates import Sql, identifier, render
+from bq_steward.warehouse.columns import Schema
+
+# A query may name 1,000 tables, but planning one that large can run out of resources.
+_SHARDS_PER_JOB = 250
+_BITS = 60
+_HIDDEN = (
+    "Row-level security could hide rows of it. Give this account a row access policy with "
+    "FILTER USING (TRUE)."
+)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tables that are alike in all that the selection reads."""
+
+    tables: Sequence[TableName]
+    #: Those of the first table.
+    first: Rows
+
+    @property
+    def rows(self) -> Rows:
+        if len(self.tables) == 1:
+            return self.first
+        columns = [identifier(column.name) for column in self.first.schema.columns]
+        union = render(
+            __package__,
+            "union",
+            tables=self.tables,
+            columns=columns,
+            partitions=self.first.partitions,
+        )
+        return Rows(union, self.first.schema, TRUE)
+
+    def part(self, start: int, stop: int) -> "Batch":
+        source = Sql(self.tables[start].sql)
+        return Batch(self.tables[start:stop], replace(self.first, source=source))
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    total: int
+    matching: int
+    #: Further rows that `ignore_case` would match, if they were asked for.
+    near_misses: int = 0
+
+
+@dataclass
+class Tally:
+    """Each table is in `counts` or in `problems`."""
+
+    counts: dict[TableName, Count] = field(default_factory=dict)
+    problems: dict[TableName, str] = field(default_factory=dict)
+    jobs: list[bigquery.QueryJob] = field(default_factory=list)
+
+    def add(self, other: "Tally") -> "Tally":
+        self.counts |= other.counts
+        self.problems |= other.problems
+        self.jobs += other.jobs
+        return self
+
+
+def group(
+    selection: Selection, schemas: Mapping[TableName, Schema]
+) -> tuple[list[Batch], dict[TableName, str]]:
+    """One batch for each kind of table, and why the selection does not fit the other tables."""
+    kinds: dict[int, Schema] = {}  # by identity: hashing a wide schema for each shard is slow
+    alike: dict[Schema, Schema] = {}
+    grouped = defaultdict(list)
+    misfits = {}
+    for table, schema in schemas.items():
+        try:
+            rows = rows_of(selection, table, schema)
+            if id(schema) not in kinds:
+                matches(selection, rows)
+                narrow = relevant(selection, schema)
+                kinds[id(schema)] = alike.setdefault(narrow, narrow)
+        except Misfit as error:
+            misfits[table] = str(error)
+        else:
+            grouped[id(kinds[id(schema)]), rows.partitions].append(table)
+    return [
+        Batch(tables, Rows(Sql(tables[0].sql), kinds[id(schemas[tables[0]])], partitions))
+        for (_, partitions), tables in grouped.items()
+    ], misfits
+
+
+def count(
+    cloud: Cloud,
+    selection: Selection,
+    schemas: Mapping[TableName, Schema],
+    *,
+    job_stem: str | None = None,
+    capped: bool = False,
+    near_misses: bool = False,
+) -> Tally:
+    """Without `job_stem` every job is new. With it, a repeated call attaches to the same jobs."""
+    can_miss = near_misses and selection.id_columns and not selection.ignore_case
+    loosened = selection.model_copy(update={"ignore_case": True})
+
+    def run(batch: Batch) -> Tally:
+        rows = batch.rows
+        single = len(batch.tables) == 1
+        tests = {"test": matches(selection, rows), "loose": can_miss and matches(loosened, rows)}
+        sql = render(__package__, "count", rows=rows, single=single, **tests)
+        job_id = job_stem and f"{job_stem}_{hashlib.sha256(sql.encode()).hexdigest()[:16]}"
+        try:
+            job = run_on_rows(cloud, sql, step="purge-count", job_id=job_id, capped=capped)
+        except Misfit as error:
+            return Tally(problems=dict.fromkeys(batch.tables, str(error)))
+        except TooComplex:
+            if single:
+                raise
+            half = len(batch.tables) // 2
+            return run(batch.part(0, half)).add(run(batch.part(half, len(batch.tables))))
+        except NotFound as error:
+            raise PassingFault("A table vanished while it was counted. Try again.") from error
+        return _read(cloud, batch, job)
+
+    kinds, misfits = group(selection, schemas)
+    tally = Tally(problems=misfits)
+    for part in each(cloud, "Counting", run, list(_split(selection, kinds))):
+        tally.add(part)
+    return tally
+
+
+def matched_positions(
+    cloud: Cloud, selection: Selection, schemas: Mapping[TableName, Schema], number: int
+) -> set[int]:
+    """The file rows of list `number` whose identifier matches a row. They come as a bitmap."""
+
+    def run(batch: Batch) -> list[bigquery.Row]:
+        values = id_values(selection, number, batch.rows)
+        parts = {"ids": selection.id_table, "number": number, "values": values, "bits": _BITS}
+        sql = render(__package__, "matched_ids", id=compared(selection, "id"), **parts)
+        job = run_on_rows(cloud, sql, step="purge-count", capped=True)
+        return list(job.result(job_retry=None, **cloud.limits))
+
+    batches = list(_split(selection, group(selection, schemas)[0]))
+    words: dict[int, int] = defaultdict(int)
+    for rows in each(cloud, "Looking for unmatched ids", run, batches):
+        for row in rows:
+            words[row["word"]] |= row["bits"]
+    return {
+        word * _BITS + bit
+        for word, bits in words.items()
+        for bit in range(_BITS)
+        if bits >> bit & 1
+    }
+
+
+def _split(selection: Selection, kinds: Sequence[Batch]) -> Iterator[Batch]:
+    # A union cannot pass a pseudocolumn on under its own name.
+    size = 1 if "_partition" in (selection.where or "").lower() else _SHARDS_PER_JOB
+    for kind in kinds:
+        for start in range(0, len(kind.tables), size):
+            yield kind.part(start, start + size)
+
+
+def _read(cloud: Cloud, batch: Batch, job: bigquery.QueryJob) -> Tally:
+    if was_masked(job):
+        return Tally(problems=dict.fromkeys(batch.tables, MASKED), jobs=[job])
+    problems = {}
+    if was_filtered(job):
+        problems = {table: _HIDDEN for table in batch.tables if not _sees_every_row(cloud, table)}
+    found = {
+        row[0]: Count(row[1], row[2], row.get("near", row[2]) - row[2])
+        for row in job.result(job_retry=None, **cloud.limits)
+    }
+    counts = {
+        table: found.get(number, Count(0, 0))
+        for number, table in enumerate(batch.tables)
+        if table not in problems
+    }
+    return Tally(counts, problems, [job])
+
+
+def _sees_every_row(cloud: Cloud, name: TableName) -> bool:
+    """tabledata.list needs the TRUE filter, however it was granted. It is asked past the end."""
+    table = cloud.bigquery.get_table(str(name), **cloud.limits)
+    try:
+        first = table.schema[:1]
+        list(cloud.bigquery.list_rows(table, first, 1, start_index=table.num_rows, **cloud.limits))
+    except Forbidden as error:
+        if reason_of(error) != "accessDenied":
+            raise
+        return False
+    return True

@@ -1,0 +1,102 @@
+"""Running statements that read people's rows, whose errors may quote those rows."""
+
+from google.api_core.exceptions import GoogleAPICallError
+from google.cloud import bigquery
+
+from bq_steward.purge._model.matching import Misfit
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.errors import StewardError, describe, is_passing, reason_of
+from bq_steward.runtime.jobs import run_job
+from bq_steward.runtime.queries import JOB_LABEL, dry_run, query_config
+from bq_steward.runtime.templates import Sql
+
+MASKED = (
+    "Data masking hides one of its columns. Give this account the Fine-Grained Reader role on the "
+    "column's policy tag."
+)
+
+#: How many partitions one job may change.
+MAX_PARTITIONS = 4000
+
+_WAITS = {
+    "would affect rows in the streaming buffer": "Matching rows may be in the streaming buffer.",
+    "due to concurrent update": "Another statement was changing the table.",
+    "too many dml statements": "Too many DML statements are queued on the table.",
+}
+
+
+class MustWait(StewardError):
+    """It will pass, but in minutes or hours: a matter for the sweep, not for a redelivery."""
+
+
+class TooComplex(StewardError):
+    """BigQuery lacked the resources for a statement. Smaller ones may succeed."""
+
+
+def must_wait(error: BaseException) -> bool:
+    return isinstance(error, MustWait) or reason_of(error) == "quotaExceeded"
+
+
+def wait_cause(said: str) -> str | None:
+    """Why to wait, if BigQuery's message is of a state that passes."""
+    return next((cause for phrase, cause in _WAITS.items() if phrase in said.lower()), None)
+
+
+def run_on_rows(
+    cloud: Cloud, sql: Sql, *, step: str, job_id: str | None = None, capped: bool = False
+) -> bigquery.QueryJob:
+    """Run or attach to a job. No error that it raises holds a value from a table."""
+    job_config = query_config(None, step)
+    if capped:
+        job_config.maximum_bytes_billed = cloud.config.max_bytes_billed
+
+    def start(attempt_id: str) -> bigquery.QueryJob:
+        return cloud.bigquery.query(sql, job_config, attempt_id, job_retry=None, **cloud.limits)
+
+    try:
+        return run_job(cloud, start, job_id)
+    except GoogleAPICallError as error:
+        if reason_of(error) == "bytesBilledLimitExceeded":
+            raise StewardError(describe(error)) from error
+        if error.code != 400 or is_passing(error) or must_wait(error):
+            raise
+        said, reason = describe(error).lower(), reason_of(error)
+    # Outside the handler, so that no traceback has the original as its context.
+    if cause := wait_cause(said):
+        raise MustWait(cause)
+    if "too many partitions" in said:
+        raise StewardError(
+            f"The rows lie in more than the {MAX_PARTITIONS:,} partitions that a job may change."
+        )
+    if reason == "resourcesExceeded":
+        raise TooComplex(f"BigQuery lacked the resources for the job {step}.")
+    check_statement(cloud, sql, step=step)
+    raise StewardError(
+        "BigQuery could not evaluate the statement on some row. Its message may quote the row, so "
+        f"it is left with the failed job, which has the label {JOB_LABEL}:{step}. If --where "
+        "casts or divides, use SAFE_CAST or SAFE_DIVIDE."
+    )
+
+
+def was_masked(job: bigquery.QueryJob) -> bool:
+    return _applied(job, "dataMasking")
+
+
+def was_filtered(job: bigquery.QueryJob) -> bool:
+    """Whether the job read a table that has row access policies."""
+    return _applied(job, "rowLevelSecurity")
+
+
+def _applied(job: bigquery.QueryJob, feature: str) -> bool:
+    statistics = job._properties["statistics"]  # the client has no property for these
+    return bool(statistics.get(f"{feature}Statistics", {}).get(f"{feature}Applied"))
+
+
+def check_statement(cloud: Cloud, sql: Sql, *, step: str) -> bigquery.QueryJob:
+    """A dry run reads no row, so what it says can be shown."""
+    try:
+        return dry_run(cloud, sql, step=step)
+    except GoogleAPICallError as error:
+        if error.code == 400 and not is_passing(error):
+            raise Misfit(describe(error)) from error
+        raise

@@ -1,0 +1,1 @@
+"""Observing: the tables, their reads and edges, and the holes in those."""

@@ -1,0 +1,1 @@
+"""Acting: keeping, retiring and restoring."""

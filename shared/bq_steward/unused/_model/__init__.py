@@ -1,0 +1,1 @@
+"""What a scan finds and what the job remembers: values, and their words."""

@@ -1,0 +1,97 @@
+"""What the job remembers between runs."""
+
+from datetime import date, datetime
+
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.state import Event, StateTable
+from bq_steward.unused._model.findings import Finding, Summary, Verdict
+from bq_steward.warehouse.edges import Origin
+
+JOB = "unused"
+
+
+class RememberedEdge(Event):
+    """The source fed the target. Both are fully qualified names of Data Lineage."""
+
+    source: str
+    target: str
+    origin: Origin
+    seen: datetime
+
+
+class FoundLink(Event):
+    """A link that a run of lineage-scan found."""
+
+    run_id: str
+    source: str
+    target: str
+
+
+class SearchPart(Event):
+    """Where a run of lineage-scan stood at the end of one message."""
+
+    run_id: str
+    part: int
+    pending: list[str]
+    settled: list[str]
+    gap: str | None
+    is_off: bool
+
+
+class Start(Event):
+    """What a run of usage-report asks of the history, so that each message asks the same."""
+
+    run_id: str
+    now: datetime
+    log_horizon: datetime | None
+    views: list[TableName]
+
+
+class KeepMark(Event):
+    """A table that `unused keep` took off the candidates, or with `kept` false put back."""
+
+    table: TableName
+    kept: bool = True
+    reason: str
+    until: date | None = None
+    by: str
+
+
+class StoredVerdict(Event):
+    """One table's verdict in one scan."""
+
+    run_id: str
+    table: TableName
+    verdict: Verdict
+    wave: int | None
+    monthly_cost: float | None
+    finding: Finding
+
+
+class StoredScan(Event):
+    """A scan whose verdicts are all stored."""
+
+    run_id: str
+    summary: Summary
+    #: The log, job histories and projects whose edges it has remembered.
+    sources: tuple[str, ...] = ()
+
+
+class Reported(Event):
+    """A scan that went to Slack. The next report says what is new since."""
+
+    run_id: str
+
+
+EDGES = StateTable(JOB, "edges", RememberedEdge, key=lambda e: f"{e.source} {e.target}")
+LINKS = StateTable(
+    JOB, "links", FoundLink, key=lambda e: f"{e.source} {e.target}", scope=lambda e: e.run_id
+)
+SEARCHES = StateTable(JOB, "searches", SearchPart, key=lambda e: e.part, scope=lambda e: e.run_id)
+STARTS = StateTable(JOB, "starts", Start, key=lambda e: e.run_id, first_wins=True)
+KEEPS = StateTable(JOB, "keeps", KeepMark, key=lambda e: e.table)
+VERDICTS = StateTable(
+    JOB, "verdicts", StoredVerdict, key=lambda e: e.table, scope=lambda e: e.run_id
+)
+SCANS = StateTable(JOB, "scans", StoredScan, key=lambda e: e.run_id)
+REPORTS = StateTable(JOB, "reports", Reported, key=lambda e: e.run_id, first_wins=True)

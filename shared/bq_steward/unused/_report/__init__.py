@@ -1,0 +1,1 @@
+"""Telling people: the report, and why one table has its verdict."""

@@ -1,0 +1,1 @@
+"""Deciding, with no I/O: the graph, the verdicts and their costs."""
