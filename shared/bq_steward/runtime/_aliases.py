@@ -43,6 +43,7 @@ _ALIASES = {
     "purge.tables": "purge._tables.tables",
     "purge.wording": "purge._report.wording",
     "purge.worker": "purge._erase.worker",
+    "runtime.state": "runtime._events",
     "unused.appraisal": "unused._verdicts.appraisal",
     "unused.batches": "unused._lifecycle.batches",
     "unused.decisions": "unused._lifecycle.decisions",

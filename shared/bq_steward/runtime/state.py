@@ -10,8 +10,9 @@ from typing import Any, Generic, TypeVar
 
 from google.api_core.exceptions import Forbidden, NotFound
 from google.cloud import bigquery
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
+from bq_steward.runtime._events import Event as Event
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.creation import create_table
 from bq_steward.runtime.errors import PassingFault, StewardError, is_passing
@@ -36,13 +37,6 @@ _COLUMN_TYPES = {
     "date-time": "TIMESTAMP",
     "date": "DATE",
 }
-
-
-class Event(BaseModel):
-    """One stored fact. A new field needs a default, so that stored events still open."""
-
-    model_config = ConfigDict(frozen=True)
-
 
 E = TypeVar("E", bound=Event)
 
