@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from bq_steward.cli.terminal import Terminal
 from bq_steward.runtime.names import DatasetName, TableName
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, first, the_rest
 from bq_steward.views.plan import Outcome
 
 _ROWS_SHOWN = 40
@@ -55,10 +55,8 @@ def show(terminal: Terminal, outcomes: Sequence[Outcome], *, applied: bool) -> N
                 ],
             )
             terminal.paragraph(_HOW_TO_REVIEW, 0)
-        for problem in outcome.problems[:_PROBLEMS_SHOWN]:
+        for problem in first(outcome.problems, _PROBLEMS_SHOWN, "problem", "--json"):
             terminal.note(problem, "red")
-        if (more := len(outcome.problems) - _PROBLEMS_SHOWN) > 0:
-            terminal.note(f"… and {counted(more, 'more problem')}; --json lists all.", "red")
         if outcome.remaining:
             left = counted(outcome.remaining, "view")
             terminal.note(f"Stopped with {left} to go. Run the same command again.", "red")
@@ -67,10 +65,8 @@ def show(terminal: Terminal, outcomes: Sequence[Outcome], *, applied: bool) -> N
 def warn(terminal: Terminal, outcomes: Sequence[Outcome], said: Collection[str] = ()) -> set[str]:
     """Print the warnings that have not been `said`, and return them."""
     warnings = [warning for each in outcomes for warning in each.warnings if warning not in said]
-    for warning in warnings[:_ROWS_SHOWN]:
-        terminal.note(f"Warning: {warning}", "yellow")
-    if (more := len(warnings) - _ROWS_SHOWN) > 0:
-        terminal.note(f"… and {counted(more, 'more warning')}; --json lists all.", "yellow")
+    for line in first([f"Warning: {each}" for each in warnings], _ROWS_SHOWN, "warning", "--json"):
+        terminal.note(line, "yellow")
     return set(warnings)
 
 
@@ -88,9 +84,8 @@ def _summary(outcome: Outcome, applied: bool) -> str:
 def _table(terminal: Terminal, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         terminal.table(headers, rows[:_ROWS_SHOWN])
-        if len(rows) > _ROWS_SHOWN:
-            terminal.say(f"… and {len(rows) - _ROWS_SHOWN:,} more; --json lists all.")
-        terminal.say()
+        for line in (*the_rest(len(rows) - _ROWS_SHOWN, see="--json"), ""):
+            terminal.say(line)
 
 
 def _short(target: TableName | DatasetName) -> str:

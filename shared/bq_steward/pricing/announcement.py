@@ -11,7 +11,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.slack import post_once
 from bq_steward.runtime.slack_text import Attachment, Post, line
 from bq_steward.runtime.tabular import to_csv
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, the_rest
 
 _NEWS_FOR = timedelta(days=7)
 _LISTED = 25
@@ -44,7 +44,7 @@ def _post(changed: Sequence[Route], current: Collection[Route]) -> Post:
     ]
     attachment = None
     if len(changed) > _LISTED:
-        lines.append(f"… and {len(changed) - _LISTED:,} more, in the attached file.")
+        lines += the_rest(len(changed) - _LISTED, see="the attached file")
         rows = [(str(e.table), e.changed_from, e.route, e.reason) for e in changed]
         attachment = Attachment("routes.csv", to_csv(("table", "from", "to", "reason"), rows))
     lines.append("Costs are estimates. `bq-steward pricing report` gives the estimated saving.")

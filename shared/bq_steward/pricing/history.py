@@ -17,8 +17,9 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import SLOT_STEP, Model, PricingConfig
 from bq_steward.runtime.errors import InputError, StewardError, describe, is_passing
+from bq_steward.runtime.jobs import Parameters
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.queries import Parameters, query
+from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
 
 MAX_JOBS = 500_000
@@ -84,7 +85,7 @@ class History:
 
 def window_of(cloud: Cloud, days: int) -> Window:
     zone = cloud.config.zone
-    today = cloud.now().astimezone(zone).date()
+    today = cloud.today()
     start, end = (datetime.combine(day, time(), zone) for day in (today - timedelta(days), today))
     return Window(start, end, days)
 

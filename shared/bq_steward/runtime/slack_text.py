@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.runtime.wording import the_rest
 
 _HEADER_LIMIT = 150
 _SECTION_LIMIT = 3000
@@ -63,7 +64,7 @@ def layout(post: Post) -> Iterator[dict[str, Any]]:
     most = _SECTIONS_PER_MESSAGE * _MESSAGES_PER_POST
     if len(sections) > most:
         left_out = sum(section.count("\n") + 1 for section in sections[most - 1 :])
-        sections[most - 1 :] = [f"… and {left_out:,} more lines."]
+        sections[most - 1 :] = the_rest(left_out, "line")
     for start in range(0, max(len(sections), 1), _SECTIONS_PER_MESSAGE):
         title = _shorten(escape(post.title + (" (continued)" if start else "")), _HEADER_LIMIT)
         header = {"type": "header", "text": {"type": "plain_text", "text": title, "emoji": False}}

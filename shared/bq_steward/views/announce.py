@@ -10,7 +10,7 @@ from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.slack import post, post_once
 from bq_steward.runtime.slack_text import Attachment, Mrkdwn, Post, code, line
 from bq_steward.runtime.tabular import to_csv
-from bq_steward.runtime.wording import counted, some
+from bq_steward.runtime.wording import counted, first, some
 from bq_steward.views.memory import EXPOSURES, JOB, Exposure
 from bq_steward.views.plan import Held, Outcome
 
@@ -32,8 +32,7 @@ def announce(outcome: Outcome, cloud: Cloud) -> None:
     if outcome.held or outcome.warnings:
         content = review_post(outcome)
         digest = hashlib.sha256(repr(content).encode()).hexdigest()[:16]
-        today = cloud.now().astimezone(cloud.config.zone).date()
-        post_once(cloud, JOB, f"review {source} {today} {digest}", content)
+        post_once(cloud, JOB, f"review {source} {cloud.today()} {digest}", content)
 
 
 def exposed_post(source: DatasetName, exposures: Sequence[Exposure]) -> Post:
@@ -45,13 +44,13 @@ def exposed_post(source: DatasetName, exposures: Sequence[Exposure]) -> Post:
     table = to_csv(("table", "column", "reason"), rows)
     return Post(
         f"{source}: {counted(len(rows), 'column')} newly shown in restricted views",
-        _first(lines),
+        first(lines, _LINES, "line"),
         None if complete and len(lines) <= _LINES else Attachment("exposed.csv", table),
     )
 
 
 def review_post(outcome: Outcome) -> Post:
-    warnings = _first([line(":warning: {}", warning) for warning in outcome.warnings])
+    warnings = first([line(":warning: {}", each) for each in outcome.warnings], _LINES, "line")
     if not outcome.held:
         return Post(f"{outcome.source}: views need a look", warnings)
     groups = list(_grouped(outcome.held))
@@ -68,7 +67,7 @@ def review_post(outcome: Outcome) -> Post:
     )
     return Post(
         f"{outcome.source}: {counted(len(outcome.held), 'column')} held for review",
-        [*_first(lines), advice, *warnings],
+        [*first(lines, _LINES, "line"), advice, *warnings],
         None if complete and len(lines) <= _LINES else Attachment("held.csv", table),
     )
 
@@ -87,8 +86,3 @@ def _note(held: Held) -> str:
 
 def _columns(names: Sequence[str]) -> Mrkdwn:
     return Mrkdwn(some([code(name) for name in names], _COLUMNS_PER_LINE))
-
-
-def _first(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - _LINES
-    return [*lines[:_LINES], *([f"… and {counted(more, 'more line')}."] if more > 0 else [])]
