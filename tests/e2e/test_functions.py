@@ -60,6 +60,16 @@ def test_request_that_is_no_push_is_not_retried(steward, body):
     assert steward.sandbox.requests() == []
 
 
+@pytest.mark.parametrize(
+    ("method", "path"), [("POST", "/route"), ("POST", "/health"), ("PUT", "/"), ("GET", "/")]
+)
+def test_only_a_post_to_the_push_path_runs_a_step(steward, method, path):
+    tick = {"message": {"messageId": "1", "data": "e30="}}
+    reply = steward.function("pricing-router").test_client().open(path, method=method, json=tick)
+    assert reply.status_code == 404
+    assert steward.sandbox.requests() == []
+
+
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_job_that_is_off_says_so(steward, function):
     assert "This job is off" in steward.push(function).json["error"]

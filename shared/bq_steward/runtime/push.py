@@ -64,7 +64,7 @@ def answer(handler: Handler, request: Request, cloud: Cloud) -> Reply:
     trace = request.headers.get("X-Cloud-Trace-Context", "").partition("/")[0]
     traced = {"logging.googleapis.com/trace": f"projects/{cloud.config.project}/traces/{trace}"}
     with log_fields(traced if trace else {}):
-        if request.method == "POST":
+        if request.method == "POST" and request.path == "/":  # where the subscriptions push
             # An instance may live for days, so each step learns the time anew.
             step_cloud = replace(cloud, clock=Clock()).within(STEP_SECONDS)
             return _push(handler, request.get_data(), step_cloud)
