@@ -1,4 +1,5 @@
 import random
+import time
 from collections import deque
 
 import pytest
@@ -62,6 +63,6 @@ def test_a_fault_leaves_the_search_able_to_go_on(steward, sandbox):
 def test_calls_beyond_the_quota_wait_for_the_minute_to_pass(steward, monkeypatch):
     pauses = []
     monkeypatch.setattr(lineage, "READS_PER_MINUTE", 2)
-    monkeypatch.setattr(lineage.time, "sleep", pauses.append)
+    monkeypatch.setattr(time, "sleep", pauses.append)
     searched(steward, [], *(f"x:{n}" for n in range(60)))
     assert len([pause for pause in pauses if pause > 30]) == 1

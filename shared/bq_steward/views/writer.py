@@ -1,7 +1,6 @@
 """Writing views: in place, many at a time, and never over another's or a later sync's."""
 
-import threading
-import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
@@ -16,6 +15,7 @@ from google.api_core.exceptions import (
 )
 from google.cloud import bigquery
 
+from bq_steward.runtime._pacing import wait_turn
 from bq_steward.runtime.clients import CLOUD_SCOPE
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import (
@@ -61,8 +61,8 @@ class _Pacer:
 
     def __init__(self, per_second: float) -> None:
         self._gap = 1 / per_second
-        self._lock = threading.Lock()
-        self._next: float | None = None
+        self._turns: deque[float] = deque(maxlen=1)
+        self._refused = False
 
     def call(self, cloud: Cloud, method: Callable[..., T], *arguments: object) -> T:
         limits = cloud.limits
@@ -70,18 +70,13 @@ class _Pacer:
         return limits["retry"](attempt)()
 
     def _attempt(self, method: Callable[..., T], *arguments: object, **options: object) -> T:
-        with self._lock:
-            now = turn = time.monotonic()
-            if self._next is not None:
-                turn = max(now, self._next)
-                self._next = turn + self._gap
-        time.sleep(turn - now)
+        if self._refused:
+            wait_turn(self._turns, self._gap)
         try:
             return method(*arguments, **options)
         except EXPECTED as error:
             if isinstance(error, TooManyRequests) or reason_of(error) == "rateLimitExceeded":
-                with self._lock:
-                    self._next = self._next or time.monotonic()
+                self._refused = True
             raise
 
 

@@ -1,7 +1,5 @@
 """Searching the Data Lineage API for all that lies downstream of many entities."""
 
-import threading
-import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +8,7 @@ from typing import Any
 
 from google.api_core import exceptions as api
 
+from bq_steward.runtime._pacing import wait_turn
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import PassingFault, describe
 
@@ -117,7 +116,6 @@ class _Calls:
         self._location = cloud.config.location.lower()
         self._parent = f"projects/{cloud.config.project}/locations/{self._location}"
         self._sent = sent
-        self._lock = threading.Lock()
         self.streams = True
 
     def search(self, entities: Sequence[str], depth: int) -> _Found:
@@ -154,7 +152,7 @@ class _Calls:
             "direction": "DOWNSTREAM",
             "limits": {"max_depth": depth, "max_results": MAX_LINKS},
         }
-        self._wait_for_quota()
+        wait_turn(self._sent, 60)
         stream: Any = self._client.search_lineage_streaming(
             request, retry=None, timeout=self._cloud.limits["timeout"]
         )
@@ -179,7 +177,7 @@ class _Calls:
         }
         links: list[Link] = []
         while True:
-            self._wait_for_quota()
+            wait_turn(self._sent, 60)
             try:
                 page = self._client.search_links(request, **self._cloud.limits)
             except api.BadRequest:
@@ -190,12 +188,6 @@ class _Calls:
             if not page.next_page_token:
                 return _Found(links, [entity])
             request["page_token"] = page.next_page_token
-
-    def _wait_for_quota(self) -> None:
-        with self._lock:
-            if len(self._sent) == self._sent.maxlen:
-                time.sleep(max(self._sent[0] + 60 - time.monotonic(), 0))
-            self._sent.append(time.monotonic())
 
 
 def _joined(parts: Sequence[_Found]) -> _Found:
