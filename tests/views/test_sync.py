@@ -8,7 +8,8 @@ import pytest
 
 from bq_steward.runtime.errors import PassingFault
 from bq_steward.views.function import SyncViews, step
-from bq_steward.views.sync import apply_plan
+from bq_steward.views.memory import EXPOSURES
+from bq_steward.views.sync import apply_plan, plan_views
 from tests.views.crm import USERS, held
 
 MESSAGE = SyncViews(source="acme.crm")
@@ -206,6 +207,15 @@ def test_slack_being_down_loses_no_post_and_repeats_no_change(crm):
         assert crm.steward.push("view-sync", MESSAGE).status_code == 200
     assert crm.writes() == []
     assert crm.sandbox.slack_text().count("2 columns newly shown") == 1
+
+
+def test_what_an_earlier_release_marked_as_posted_is_not_posted_again(crm):
+    cloud = crm.steward.cloud()
+    exposures = apply_plan(plan_views(cloud.config.views[0], cloud), cloud).exposures
+    assert exposures
+    EXPOSURES.stream(cloud, [each.model_copy(update={"posted": True}) for each in exposures])
+    assert crm.steward.push("view-sync", MESSAGE).status_code == 200
+    assert "newly shown" not in crm.sandbox.slack_text()
 
 
 def test_the_waiting_list_is_posted_once_a_day_as_text_with_a_file(crm):

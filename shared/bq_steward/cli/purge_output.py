@@ -9,7 +9,7 @@ from bq_steward.purge._report import wording
 from bq_steward.purge._report.receipts import Receipt, Summary
 from bq_steward.purge._restore.restoring import Restoration
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, the_rest
 
 _LISTED = 40
 _STYLES = {"done": "green", "restored": "green", "waiting": "yellow", "failed": "red"}
@@ -223,5 +223,5 @@ def _list(terminal: Terminal, title: str, items: Sequence[object], *, whole: boo
 
 
 def _more(terminal: Terminal, total: int) -> None:
-    if total > _LISTED:
-        terminal.say(f"  … and {total - _LISTED:,} more, which --json lists.")
+    for line in the_rest(total - _LISTED, see="--json"):
+        terminal.say(f"  {line}")

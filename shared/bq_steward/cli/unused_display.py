@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rich.tree import Tree
 
 from bq_steward.cli.terminal import Terminal, text
-from bq_steward.runtime.wording import counted, money, size
+from bq_steward.runtime.wording import counted, money, size, the_rest
 from bq_steward.unused._model.findings import Finding, Scan
 from bq_steward.unused._model.wording import reader_name, size_and_cost, the_others, totals
 
@@ -36,9 +36,8 @@ def show_scan(terminal: Terminal, scan: Scan, everything: bool) -> None:
     if rows:
         headers = ("Table", "Verdict", "Wave", "Size", "A month")
         terminal.table(headers, rows, right=headers[1:])
-        if len(candidates) > len(rows):
-            terminal.say(f"… and {len(candidates) - len(rows):,} more: add --all, or --csv FILE.")
-        terminal.say()
+        for line in (*the_rest(len(candidates) - len(rows), see="--all or --csv FILE"), ""):
+            terminal.say(line)
     terminal.paragraph(totals(summary), 0, "bold")
     terminal.say(the_others(summary))
     show_notes(terminal, summary.notes)
@@ -56,8 +55,8 @@ def show_explanation(terminal: Terminal, explanation: "Explanation", currency: s
         terminal.say(f"  {label:<15}{value}")
     terminal.say()
     terminal.show(_tree(explanation.tree[:_TREE_LINES]))
-    if (more := len(explanation.tree) - _TREE_LINES) > 0:
-        terminal.say(f"… and {more:,} more: add --json.")
+    for line in the_rest(len(explanation.tree) - _TREE_LINES, see="--json"):
+        terminal.say(line)
     show_notes(terminal, explanation.notes)
 
 

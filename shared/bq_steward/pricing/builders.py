@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from bq_steward.pricing.history import window_of
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.queries import JOB_LABEL, Parameters, query
+from bq_steward.runtime.jobs import JOB_LABEL, Parameters
+from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
 
 

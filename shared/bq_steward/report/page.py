@@ -18,7 +18,7 @@ from bq_steward.report import branches
 from bq_steward.report.contents import Contents
 from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings
 from bq_steward.runtime.errors import InputError
-from bq_steward.runtime.wording import counted, money, size
+from bq_steward.runtime.wording import and_more, counted, money, size
 from bq_steward.unused._model.findings import Finding
 
 
@@ -50,6 +50,7 @@ def render_page(contents: Contents) -> str:
     templates.filters.update(
         copy=wording.copy, recovery=wording.recovery, near_misses=wording.near_misses
     )
+    templates.filters.update(and_more=and_more)
     script = _asset("candidates.js")
     drawn, branch_count = branches.dead_branches(contents.scan) if contents.scan else ([], 0)
     candidates = contents.scan.candidates if contents.scan else []

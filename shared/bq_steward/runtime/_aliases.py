@@ -44,6 +44,7 @@ _ALIASES = {
     "purge.wording": "purge._report.wording",
     "purge.worker": "purge._erase.worker",
     "runtime.state": "runtime._events",
+    "runtime.queries": "runtime.jobs",
     "unused.appraisal": "unused._verdicts.appraisal",
     "unused.batches": "unused._lifecycle.batches",
     "unused.decisions": "unused._lifecycle.decisions",

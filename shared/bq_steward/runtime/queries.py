@@ -10,11 +10,7 @@ from google.cloud import bigquery
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import PassingFault, StewardError, describe, is_passing, reason_of
-from bq_steward.runtime.jobs import JOB_LABEL as JOB_LABEL
-from bq_steward.runtime.jobs import Parameters as Parameters
-from bq_steward.runtime.jobs import Scalar as Scalar
-from bq_steward.runtime.jobs import query_config as query_config
-from bq_steward.runtime.jobs import run_query_job
+from bq_steward.runtime.jobs import Parameters, query_config, run_query_job
 from bq_steward.runtime.templates import Sql
 
 #: How long BigQuery holds a request for a query's result before it says to ask again.

@@ -1,6 +1,6 @@
 """Posting to Slack."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from http.client import HTTPException
 
@@ -54,27 +54,39 @@ def post(cloud: Cloud, content: Post) -> None:
             )
 
 
+def posted(cloud: Cloud, job: str, keys: Sequence[str] = ()) -> list[str]:
+    """Which of `keys` the job has posted, oldest first. Without keys, all that it has."""
+    return [each.post for each in _posts(job).read(cloud, keys=keys)]
+
+
+def post_and_record(cloud: Cloud, job: str, keys: Collection[str], content: Post) -> None:
+    """The record follows the post: a crash between the two repeats a post, and never loses one."""
+    post(cloud, content)
+    cloud.clients.posted.update(keys)
+    _posts(job).stream(cloud, [Posted(post=key) for key in keys])
+
+
 def post_once(cloud: Cloud, job: str, key: str, content: Post, *, urgent: bool = False) -> bool:
     """Post unless `job` has posted `key` before, and say whether this call did.
 
-    The record follows the post: a crash between the two repeats a post, and never loses one.
     What is `urgent` is posted also while the record cannot be read, once by each process.
     """
-    posts = StateTable(job, "posts", Posted, key=lambda posted: posted.post)
     if cloud.config.slack is None:
         return False
     try:
-        if posts.read(cloud, keys=[key]):
+        if posted(cloud, job, [key]):
             return False
     except EXPECTED:
         if not urgent:
             raise
         if key in cloud.clients.posted:
             return False
-    post(cloud, content)
-    cloud.clients.posted.add(key)
-    posts.stream(cloud, [Posted(post=key)])
+    post_and_record(cloud, job, [key], content)
     return True
+
+
+def _posts(job: str) -> StateTable[Posted]:
+    return StateTable(job, "posts", Posted, key=lambda each: each.post)
 
 
 @contextmanager

@@ -4,10 +4,11 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from itertools import chain
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import DatasetName
-from bq_steward.runtime.slack import post, post_once
+from bq_steward.runtime.slack import post_and_record, post_once, posted
 from bq_steward.runtime.slack_text import Attachment, Mrkdwn, Post, code, line
 from bq_steward.runtime.tabular import to_csv
 from bq_steward.runtime.wording import counted, first, some
@@ -26,9 +27,14 @@ def announce(outcome: Outcome, cloud: Cloud) -> None:
         return
     source = outcome.source
     recent = EXPOSURES.read(cloud, scopes=[str(source)], since=cloud.now() - _PATIENCE)
-    if unposted := [exposure for exposure in recent if not exposure.posted]:
-        post(cloud, exposed_post(source, unposted))
-        EXPOSURES.stream(cloud, [each.model_copy(update={"posted": True}) for each in unposted])
+    syncs = defaultdict(list)
+    for each in recent:
+        if not each.posted:
+            syncs[f"exposed {source} {each.exposed_at.isoformat()}"].append(each)
+    for key in posted(cloud, JOB, list(syncs)) if syncs else ():
+        del syncs[key]
+    if syncs:
+        post_and_record(cloud, JOB, syncs, exposed_post(source, list(chain(*syncs.values()))))
     if outcome.held or outcome.warnings:
         content = review_post(outcome)
         digest = hashlib.sha256(repr(content).encode()).hexdigest()[:16]

@@ -36,6 +36,7 @@ class Exposure(Event):
     #: The row of the `pii=no` rule, if a rule is the reason.
     rule_row: int | None
     exposed_at: datetime
+    #: How an earlier release remembered the post, which is now a row of `posts`.
     posted: bool = False
 
 

@@ -12,8 +12,9 @@ from typing import Literal
 from google.cloud.bigquery import Row
 
 from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.jobs import JOB_LABEL, Scalar
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.queries import JOB_LABEL, Scalar, query
+from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
 from bq_steward.warehouse._pieces import Piece, in_pieces
 from bq_steward.warehouse.history import History

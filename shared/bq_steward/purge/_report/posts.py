@@ -8,7 +8,7 @@ from bq_steward.purge._report.receipts import Receipt, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.slack import post_once
 from bq_steward.runtime.slack_text import Mrkdwn, Post, code, line
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, the_rest
 
 _LISTED = 20
 
@@ -123,5 +123,4 @@ def _bullets(title: str, items: Sequence[Mrkdwn]) -> Iterator[Mrkdwn]:
     if items:
         yield line("*{}*", title)
     yield from (line("• {}", item) for item in items[:_LISTED])
-    if len(items) > _LISTED:
-        yield line("… and {} more.", f"{len(items) - _LISTED:,}")
+    yield from map(Mrkdwn, the_rest(len(items) - _LISTED))

@@ -6,8 +6,8 @@ from google.cloud import bigquery
 from bq_steward.purge._model.matching import Misfit
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import StewardError, describe, is_passing, reason_of
-from bq_steward.runtime.jobs import run_job
-from bq_steward.runtime.queries import JOB_LABEL, dry_run, query_config
+from bq_steward.runtime.jobs import JOB_LABEL, query_config, run_job
+from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import Sql
 
 MASKED = (

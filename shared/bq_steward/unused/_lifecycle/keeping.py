@@ -27,7 +27,7 @@ def keep(cloud: Cloud, table: TableName, reason: str, until: date | None = None)
     reason = " ".join(reason.split())
     if not 0 < len(reason) <= _MAX_REASON_LENGTH:
         raise InputError(f"Say why with --reason, in at most {_MAX_REASON_LENGTH:,} characters.")
-    if until and until < today(cloud):
+    if until and until < cloud.today():
         raise InputError(f"--until {until} is in the past.")
     try:
         nodes = {family_of(each.name) for each in list_tables(cloud, table.parent)}
@@ -58,7 +58,7 @@ def kept_tables(
     for glob, table in _listed(cloud, subjects):
         kept[table] = f'It is on the keep list, as "{glob}".'
     for mark in marks:
-        if mark.kept and (mark.until is None or mark.until >= today(cloud)):
+        if mark.kept and (mark.until is None or mark.until >= cloud.today()):
             end = f" until {mark.until}" if mark.until else ""
             kept[mark.table] = f"Kept by {mark.by}{end}: {mark.reason}"
     return kept
@@ -81,4 +81,5 @@ def _listed(cloud: Cloud, subjects: Iterable[Subject]) -> Iterator[tuple[str, Ta
 
 
 def today(cloud: Cloud) -> date:
-    return cloud.now().astimezone(cloud.config.zone).date()
+    """Released with this argument's name, which an alias of the method would lose."""
+    return cloud.today()

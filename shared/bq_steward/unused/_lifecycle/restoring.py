@@ -20,7 +20,6 @@ from bq_steward.runtime.wording import some
 from bq_steward.unused._lifecycle.authorizing import authorize_again
 from bq_steward.unused._lifecycle.batches import Failed, for_each
 from bq_steward.unused._lifecycle.claims import CLAIM_LABEL, TAKEN, is_ours, recreate
-from bq_steward.unused._lifecycle.keeping import today
 from bq_steward.unused._lifecycle.missed_purges import (
     MissedPurges,
     find_missed_purges,
@@ -166,7 +165,7 @@ def _release(cloud: Cloud, records: Sequence[Retirement]) -> None:
 
 def _protect(cloud: Cloud, table: TableName) -> None:
     """Somebody wants it after all: it gets a whole window in which to be read."""
-    until = today(cloud) + timedelta(days=required(cloud.config.unused, "unused").lookback_days)
+    until = cloud.today() + timedelta(days=required(cloud.config.unused, "unused").lookback_days)
     marks = KEEPS.read(cloud, keys=[str(table)])
     if not any(mark.kept and (mark.until or until) >= until for mark in marks):
         mark = KeepMark(table=table, reason="It was restored.", until=until, by=current_user(cloud))

@@ -14,6 +14,7 @@ from bq_steward.runtime.creation import create_dataset
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import current_user
+from bq_steward.runtime.wording import first
 from bq_steward.unused._lifecycle.batches import Failed, for_each
 from bq_steward.unused._lifecycle.retire_plans import Retiree, RetirePlan
 from bq_steward.unused._lifecycle.second_look import new_objections
@@ -45,10 +46,8 @@ def refuse_doubtful(plan: RetirePlan) -> None:
 
 def _refuse(objections: Mapping[TableName, str], ending: str) -> None:
     refusals = [f"{table}: {objection}" for table, objection in objections.items()]
-    if len(refusals) > _REFUSALS_SHOWN:
-        refusals[_REFUSALS_SHOWN:] = [f"… and {len(refusals) - _REFUSALS_SHOWN:,} more."]
     if refusals:
-        raise InputError("\n".join([*refusals, ending]))
+        raise InputError("\n".join([*first(refusals, _REFUSALS_SHOWN), ending]))
 
 
 def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutcome:

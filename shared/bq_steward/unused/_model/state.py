@@ -94,4 +94,5 @@ VERDICTS = StateTable(
     JOB, "verdicts", StoredVerdict, key=lambda e: e.table, scope=lambda e: e.run_id
 )
 SCANS = StateTable(JOB, "scans", StoredScan, key=lambda e: e.run_id)
+#: Only an earlier release wrote it, and always after the same fact in `posts`.
 REPORTS = StateTable(JOB, "reports", Reported, key=lambda e: e.run_id, first_wins=True)

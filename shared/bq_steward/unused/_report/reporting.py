@@ -4,20 +4,24 @@ from collections.abc import Collection, Iterator, Sequence
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.slack import post_once
+from bq_steward.runtime.slack import post_once, posted
 from bq_steward.runtime.slack_text import Attachment, Post, line, link
 from bq_steward.runtime.tabular import to_csv
+from bq_steward.runtime.wording import the_rest
 from bq_steward.unused._model.findings import CANDIDATES, Finding, Summary
-from bq_steward.unused._model.state import JOB, REPORTS, VERDICTS, Reported
+from bq_steward.unused._model.state import JOB, VERDICTS
 from bq_steward.unused._model.wording import size_and_cost, the_others, totals
 
 _TOP = 10
+_KEY = "report "
 
 
 def post_report(cloud: Cloud, run_id: str, summary: Summary, findings: Sequence[Finding]) -> None:
     """Post the run's report, unless that has been done."""
-    reports = [report.run_id for report in REPORTS.read(cloud)]
-    if cloud.config.slack is None or run_id in reports:
+    if cloud.config.slack is None:
+        return
+    reports = [key.removeprefix(_KEY) for key in posted(cloud, JOB) if key.startswith(_KEY)]
+    if run_id in reports:
         return
     before = None
     if reports:
@@ -29,8 +33,7 @@ def post_report(cloud: Cloud, run_id: str, summary: Summary, findings: Sequence[
     attachment = Attachment(name, "\ufeff" + candidates_csv(summary, candidates))
     lines = list(_lines(summary, candidates, before))
     content = Post("Unused tables", lines, attachment if candidates else None)
-    post_once(cloud, JOB, f"report {run_id}", content)
-    REPORTS.stream(cloud, [Reported(run_id=run_id)])
+    post_once(cloud, JOB, _KEY + run_id, content)
 
 
 def candidates_csv(summary: Summary, candidates: Sequence[Finding]) -> str:
@@ -93,5 +96,4 @@ def _section(title: str, findings: Sequence[Finding], summary: Summary) -> Itera
         ]
         name = link(finding.table.console_url, finding.table)
         yield line("• {}: {}", name, ", ".join(filter(None, facts)))
-    if len(findings) > _TOP:
-        yield f"… and {len(findings) - _TOP:,} more."
+    yield from the_rest(len(findings) - _TOP)
