@@ -35,6 +35,7 @@ def pump(purge, *messages, between=()):
     """Deliver these and all that follows. Gives the shards' messages, and the most in flight."""
     queue, sent, most = deque(messages), Counter(), 0
     while queue:
+        assert sent.total() <= len(SHARDS), "a shard was sent again"
         most = max(most, sum(isinstance(each, EraseShard) for each in queue))
         for message in (queue.popleft(), *between):
             if isinstance(message, EraseShard):
