@@ -1,7 +1,8 @@
 import pytest
 
 from bq_steward.runtime.names import DatasetName
-from bq_steward.warehouse.columns import Column, read_schemas
+from bq_steward.warehouse._schemas import read_schemas
+from bq_steward.warehouse.columns import Column
 
 CRM = DatasetName("acme", "crm")
 

@@ -16,9 +16,9 @@ from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.wording import counted, some
 from bq_steward.views.likely_pii import looks_like_pii
+from bq_steward.warehouse._schemas import read_schemas
 from bq_steward.warehouse.audit_log import ANALYTICS_VIEW, SINK_TABLE, find_audit_log, log_coverage
 from bq_steward.warehouse.catalog import ListedDataset, ListedTable, list_datasets, list_tables
-from bq_steward.warehouse.columns import read_schemas
 from bq_steward.warehouse.shards import families, family_of
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import Sql, region, render
-from bq_steward.warehouse.columns import column_guard
+from bq_steward.warehouse._schemas import column_guard
 from bq_steward.warehouse.shards import family_of, wildcard_matches
 
 

@@ -64,6 +64,7 @@ _ALIASES = {
     "unused.verdicts": "unused._verdicts.verdicts",
     "unused.wording": "unused._model.wording",
     "views.datasets": "warehouse._datasets",
+    "warehouse.columns": "warehouse._schemas",
 }
 _ROOT = "bq_steward."
 _MODULES = {_ROOT + old.partition(":")[0] for old in _ALIASES}

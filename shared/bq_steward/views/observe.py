@@ -20,8 +20,9 @@ from bq_steward.runtime.templates import render
 from bq_steward.views.labels import is_ours
 from bq_steward.views.memory import AUTHORIZATIONS, Review, recall
 from bq_steward.warehouse._datasets import Dataset, get_dataset
+from bq_steward.warehouse._schemas import schemas_in
 from bq_steward.warehouse.catalog import ListedTable, list_tables
-from bq_steward.warehouse.columns import Schema, schemas_in
+from bq_steward.warehouse.columns import Schema
 
 _ESCAPE = re.compile(r"\\(?:[xX](\w{2})|u(\w{4})|U(\w{8})|([0-7]{3})|(.))", re.DOTALL)
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))

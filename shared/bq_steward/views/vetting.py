@@ -13,8 +13,8 @@ from bq_steward.views.misses import explain, find_misses
 from bq_steward.views.observe import Observed
 from bq_steward.views.rules import Rule, Rules
 from bq_steward.views.subjects import view_names
+from bq_steward.warehouse._schemas import read_schemas
 from bq_steward.warehouse.catalog import list_datasets
-from bq_steward.warehouse.columns import read_schemas
 from bq_steward.warehouse.shards import family_of
 
 _MISSES_SHOWN = 10

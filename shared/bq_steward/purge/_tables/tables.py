@@ -9,8 +9,9 @@ from bq_steward.purge._model.matching import INGESTION_TIME
 from bq_steward.purge._model.selection import Selection
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
+from bq_steward.warehouse._schemas import read_schemas
 from bq_steward.warehouse.catalog import ListedTable, find_table, list_tables
-from bq_steward.warehouse.columns import Column, Schema, read_schemas
+from bq_steward.warehouse.columns import Column, Schema
 
 _SQL_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 # For this few tables, asking for each is quicker than a query, and free.
