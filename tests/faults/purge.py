@@ -28,6 +28,7 @@ from bq_steward.runtime.logs import log_to
 from tests.faults.process import Process
 from tests.faults.schedule import Schedule
 from tests.faults.site import SECRET
+from tests.harness.figures import print_figures
 from tests.purge.warehouse import CONFIG, FUNCTION, WORKER, grant_worker
 
 _SCHEDULES_PER_SANDBOX = 20
@@ -125,10 +126,7 @@ def main():
         **dict(sorted(events.items())),
         "schedules that broke an invariant": broken,
     }
-    print("| What | Count |\n|---|---:|")
-    for name, number in figures.items():
-        print(f"| {name.capitalize()} | {number:,} |")
-    print(f"\n{time.monotonic() - began:.0f} s, load average {os.getloadavg()[2]:.1f}")
+    print_figures(figures, began)
     return bool(broken)
 
 

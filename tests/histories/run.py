@@ -19,6 +19,7 @@ from random import Random
 from unittest import mock
 
 from bq_sandbox.server import Sandbox
+from tests.harness.figures import print_figures
 from tests.histories.oracle import Oracle
 from tests.histories.site import Site
 from tests.histories.steps import STEPS, begin, end
@@ -84,10 +85,7 @@ def main():
                 broken += 1
                 print(f"Seed {seed}: {failure.strip().splitlines()[-1]}", file=sys.stderr)
     rows = {"Histories": len(seeds), **dict(sorted(totals.items())), "Failed histories": broken}
-    print("| What | Count |\n|---|--:|")
-    for name, number in rows.items():
-        print(f"| {name} | {number:,} |")
-    print(f"\n{time.monotonic() - began:.0f} s, load average {os.getloadavg()[2]:.1f}")
+    print_figures(rows, began)
     return bool(broken)
 
 
