@@ -2,4 +2,4 @@
 
 from bq_steward.runtime import _aliases  # noqa: F401 (it serves the paths of earlier releases)
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -10,6 +10,7 @@ from typing import Literal
 from google.api_core.exceptions import Forbidden
 from pydantic import BaseModel, ConfigDict
 
+from bq_steward.runtime._migrations import Fields, Migration
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.state import Event, StateTable, read_together
@@ -17,6 +18,9 @@ from bq_steward.warehouse.shards import as_shard
 
 #: `open` is an approval, or news of matching rows. `erased` is a recount that found none.
 Stage = Literal["open", "erased", "cancelled", "restored"]
+
+#: What an operator can decide about a request.
+Action = Literal["applied", "cancelled", "restoring", "restored"]
 
 #: The stage that each of the purge's decisions and recounts begins.
 STAGES: dict[str, Stage] = {
@@ -113,11 +117,27 @@ class _Step(Event):
 
     request: str
     at: datetime
-    action: str = ""
-    state: str = ""
+    action: Action | None = None
+    state: Literal["clean", "matching", "waiting", "failed"] | None = None
 
 
-_PLANS = StateTable("purge_requests", "plans", _Plan, key=str, first_wins=True, format_version=2)
+def _add_ignore_case(plan: Fields) -> Fields:
+    return plan | {"selection": {"ignore_case": False} | plan["selection"]}
+
+
+def _drop_ignore_case(plan: Fields) -> Fields:
+    return plan | {"selection": {k: v for k, v in plan["selection"].items() if k != "ignore_case"}}
+
+
+#: Here, so that this partial reader and the purge's own understand the same versions.
+PLAN_MIGRATIONS = (
+    # 0.1.0 would skip `ignore_case`, erase too little, and call the request done.
+    Migration(_add_ignore_case, "0.2.0", _drop_ignore_case),
+)
+
+_PLANS = StateTable(
+    "purge_requests", "plans", _Plan, key=str, first_wins=True, migrations=PLAN_MIGRATIONS
+)
 _DECISIONS = StateTable("purge_requests", "decisions", _Step, key=str)
 _RECOUNTS = StateTable("purge", "recounts", _Step, key=str)
 _BACKUPS = StateTable("purge", "backups", _Step, key=str)
@@ -137,7 +157,7 @@ def _from_the_purges_state(cloud: Cloud, recorded: Sequence[Erasure]) -> Iterato
     if unrecorded := sorted(applied - reaches.keys()):
         reaches |= {plan.id: plan.selection for plan in _PLANS.read(cloud, scopes=unrecorded)}
     for step in stored.of(_DECISIONS) + stored.of(_RECOUNTS):
-        if step.request in reaches and (stage := STAGES.get(step.action or step.state)):
+        if step.request in reaches and (stage := STAGES.get(step.action or step.state or "")):
             yield Erasure(
                 request=step.request, reach=reaches[step.request], stage=stage, at=step.at
             )

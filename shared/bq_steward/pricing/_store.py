@@ -10,13 +10,15 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from bq_steward.pricing.refusals import CAUSES, Cause
 from bq_steward.pricing.tariffs import MODELS, TITLES
+from bq_steward.runtime._events import Event
+from bq_steward.runtime._migrations import Fields, Migration
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import Model, PricingConfig
 from bq_steward.runtime.errors import EXPECTED, StewardError, cause_of, is_passing
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.state import Event, StateTable
+from bq_steward.runtime.state import StateTable
 from bq_steward.runtime.templates import render
 from bq_steward.runtime.wording import counted
 
@@ -55,25 +57,17 @@ class Route(Event):
     changed_from: Model | None = None
     changed_in: str | None = None
     changed_at: AwareDatetime | None = None
-    #: None in a row that tells them in its reason alone.
-    ruled_out: dict[Model, str] | None = None
+    #: The models that its refresh ruled out, and why.
+    ruled_out: dict[Model, str] = {}  # noqa: RUF012
     #: Refusals from before this time do not count.
     forgotten_at: AwareDatetime | None = None
 
     def is_fresh(self, pricing: PricingConfig, now: datetime) -> bool:
         return now - self.decided_at <= timedelta(days=pricing.stale_days)
 
-    @property
-    def obstacles(self) -> dict[Model, str]:
-        """The models that its refresh ruled out, and why."""
-        if self.ruled_out is not None:
-            return self.ruled_out
-        said = (model for model in MODELS if f"{TITLES[model]} is out: " in self.reason)
-        return dict.fromkeys(said, "an earlier refresh ruled it out")
-
     def fallback(self, pricing: PricingConfig, cause: str) -> tuple[Model, str]:
         """Where the mart runs when `cause` speaks against its route, and the reason."""
-        out = {*self.obstacles, *self.refusals}
+        out = {*self.ruled_out, *self.refusals}
         if pricing.default not in out:
             return pricing.default, takes_default(cause)
         left = [model for model in pricing.targets if model not in out]
@@ -86,9 +80,7 @@ class Route(Event):
 
     def refused(self, model: Model, refusal: Refusal, pricing: PricingConfig) -> Self:
         """The route once BigQuery has refused the mart under `model`."""
-        known = self.model_copy(
-            update={"refusals": self.refusals | {model: refusal}, "ruled_out": self.obstacles}
-        )
+        known = self.model_copy(update={"refusals": self.refusals | {model: refusal}})
         if model != self.route:
             return known
         route, reason = known.fallback(pricing, f"Its route was {model}, where {refusal}")
@@ -105,7 +97,15 @@ class RefusedJob(Event):
     at: AwareDatetime
 
 
-ROUTES = StateTable(JOB, "routes", Route, key=lambda route: route.table)
+def _add_ruled_out(route: Fields) -> Fields:
+    """0.1.0 tells them in the reason alone."""
+    said = (model for model in MODELS if f"{TITLES[model]} is out: " in route["reason"])
+    return {"ruled_out": dict.fromkeys(said, "an earlier refresh ruled it out")} | route
+
+
+ROUTES = StateTable(
+    JOB, "routes", Route, key=lambda route: route.table, migrations=(Migration(_add_ruled_out),)
+)
 #: Mart accounts write here, so a row holds no free text, and cannot choose a route.
 REFUSALS = StateTable(
     JOB, "refusals", RefusedJob, key=lambda job: job.table, scope=lambda job: job.model

@@ -99,7 +99,7 @@ def _idle_pins(observed: Observed, rules: Rules) -> Iterator[MartRoute]:
             if stored and pin in refusals:
                 cause = f"{TITLES[pin]} is out: {refusals[pin]}"
                 route, reason = stored.fallback(rules.pricing, cause)
-            ruled_out = stored.obstacles if stored else {}
+            ruled_out = stored.ruled_out if stored else {}
             yield MartRoute(
                 table, route, reason, dict.fromkeys(MODELS), None, 0, ruled_out, refusals
             )

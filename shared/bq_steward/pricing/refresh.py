@@ -72,7 +72,7 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
     routes += (
         _without_old_refusals(stored[table], observed.now)
         for table, old in read.routes.items()
-        if table not in decided and (old.refusals or report.default in old.obstacles)
+        if table not in decided and (old.refusals or report.default in old.ruled_out)
     )
     REFUSALS.create(cloud)
     ROUTES.load(cloud, routes)

@@ -1,10 +1,11 @@
 """State: append-only tables of versioned events, deduplicated by key when read."""
 
 import hashlib
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
@@ -12,14 +13,30 @@ from google.api_core.exceptions import Forbidden, NotFound
 from google.cloud import bigquery
 from pydantic import ValidationError
 
+from bq_steward import __version__
+from bq_steward.runtime._dashboards import (
+    UP_TO_DATE,
+    has_outdated_view,
+    update_view,
+    view_name,
+    view_of,
+)
 from bq_steward.runtime._events import Event as Event
+from bq_steward.runtime._migrations import (
+    MISFIT,
+    Migration,
+    later_release,
+    lowest,
+    newest,
+    upgraded,
+)
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.creation import create_table
 from bq_steward.runtime.errors import PassingFault, StewardError, is_passing
 from bq_steward.runtime.jobs import run_load
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.templates import Sql, identifier, render
+from bq_steward.runtime.templates import render
 
 _SCHEMA = (
     bigquery.SchemaField("format_version", "INTEGER", "REQUIRED"),
@@ -30,13 +47,8 @@ _SCHEMA = (
 )
 _ROWS_PER_INSERT = 500
 _ROWS_PER_PAGE = 20_000
-_COLUMN_TYPES = {
-    "boolean": "BOOL",
-    "integer": "INT64",
-    "number": "FLOAT64",
-    "date-time": "TIMESTAMP",
-    "date": "DATE",
-}
+#: What a later release may have added, by pydantic's name for the error.
+_UNKNOWN = {"extra_forbidden": "the field", "literal_error": "a value of"}
 
 E = TypeVar("E", bound=Event)
 
@@ -59,10 +71,15 @@ class StateTable(Generic[E]):
     key: Callable[[E], object]
     scope: Callable[[E], object] = _no_scope
     first_wins: bool = False
-    #: The newest that this release reads.
-    format_version: int = 1
-    #: Lets an event that earlier releases understand keep their version.
-    version_of: Callable[[E], int] | None = None
+    #: The newest that this release reads. By default, the one that its migrations lead to.
+    format_version: int = 0
+    #: Oldest first. They run on read: no stored row ever changes.
+    migrations: tuple[Migration, ...] = ()
+    #: Whether a field that this release does not know, at any depth, refuses the row.
+    strict: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "format_version", self.format_version or newest(self.migrations))
 
     def table(self, cloud: Cloud) -> TableName:
         return cloud.config.state_dataset(self.job).table(self.name)
@@ -102,18 +119,21 @@ class StateTable(Generic[E]):
     def open(self, table: TableName, version: int, body: str) -> E:
         """The event in a row of `table`, for a reader with a query of its own."""
         if not 1 <= version <= self.format_version:
-            raise StewardError(
-                f"{table} holds format version {version}, and this release reads version "
-                f"{self.format_version}. Upgrade bq-steward."
-            )
+            raise _refusal(table, f"format version {version}", body)
         try:
-            return self.event.model_validate_json(body)
+            text = body
+            if self.migrations:
+                text = json.dumps(upgraded(self.migrations, version, json.loads(body)))
+            return self.event.model_validate_json(text, extra="forbid" if self.strict else None)
         except ValidationError as error:
             cause = error.errors()[0]
-            raise StewardError(
-                f"{table} holds a row that bq-steward did not write: "
-                f"{'.'.join(map(str, cause['loc'])) or 'body'}: {cause['msg']}."
-            ) from error
+            where = ".".join(map(str, cause["loc"])) or "body"
+            if cause["type"] in _UNKNOWN:
+                raise _refusal(table, f"{_UNKNOWN[cause['type']]} {where}", body) from error
+            problem = f"{where}: {cause['msg']}"
+        except MISFIT:
+            problem = f"its body is not of version {version}"
+        raise StewardError(f"{table} holds a row that bq-steward did not write: {problem}.")
 
     def _rows(self, cloud: Cloud, events: Iterable[E]) -> list[dict[str, object]]:
         # One write has one time, so its own repeats are settled here.
@@ -124,30 +144,32 @@ class StateTable(Generic[E]):
                 counted[identity] = event
         now = cloud.now().isoformat()
         return [
-            {
-                "format_version": self.version_of(event)
-                if self.version_of
-                else self.format_version,
-                "recorded_at": now,
-                "scope": scope,
-                "key": key,
-                "body": event.model_dump_json(),
-            }
+            {"recorded_at": now, "scope": scope, "key": key, **self._encode(event)}
             for (scope, key), event in counted.items()
         ]
 
+    def _encode(self, event: E) -> dict[str, object]:
+        version, body = self.format_version, event.model_dump_json()
+        if version > 1:
+            version, fields = lowest(self.migrations, version, json.loads(body))
+            body = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        return {"format_version": version, "body": body}
+
     def _write(self, cloud: Cloud, write: Callable[[TableName], object]) -> None:
         table = self.table(cloud)
-        if table in cloud.known_tables:
+        if {table, view_name(table)} <= cloud.known_tables:
             # The table may have been dropped since this process last looked.
             with suppress(NotFound):
                 write(table)
                 return
+        view = view_of(table, self.event, self.first_wins, self.format_version)
         try:
-            cloud.bigquery.get_table(str(table), **cloud.limits)
+            if has_outdated_view(found := cloud.bigquery.get_table(str(table), **cloud.limits)):
+                update_view(cloud, found, view)
         except NotFound:
             self._create(cloud, table)
-        cloud.known_tables.add(table)
+            create_table(cloud, view, "state")
+        cloud.known_tables.update((table, view_name(table)))
         write(table)
 
     def _create(self, cloud: Cloud, name: TableName) -> None:
@@ -155,17 +177,16 @@ class StateTable(Generic[E]):
         table.description = self.event.__doc__
         table.time_partitioning = bigquery.TimePartitioning("MONTH", "recorded_at")
         table.clustering_fields = ["scope", "key"]
+        table.labels = UP_TO_DATE
         create_table(cloud, table, "state")
-        view = bigquery.Table(f"{name}_current")
-        view.description = self.event.__doc__
-        view.view_query = render(
-            "bq_steward.runtime",
-            "state_view",
-            table=name,
-            columns=list(_dashboard_columns(self.event)),
-            first_wins=self.first_wins,
-        )
-        create_table(cloud, view, "state")
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A row that this release cannot read."""
+
+    recorded_at: datetime
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -173,6 +194,8 @@ class Stored:
     """What `read_together` found."""
 
     _events: Mapping[StateTable[Any], list[Any]]
+    #: The scopes that were set apart. None of their events is given, from any table.
+    refused: Mapping[str, Refused] = field(default_factory=dict)
 
     def of(self, table: StateTable[E]) -> list[E]:
         return self._events.get(table, [])
@@ -192,35 +215,66 @@ def read_together(
     scopes: Sequence[str] = (),
     keys: Sequence[str] = (),
     since: datetime | None = None,
+    set_apart: bool = False,
 ) -> Stored:
-    """What `read` gives for each of the tables, in one job."""
-    filters: dict[str, Any] = {"scopes": scopes, "keys": keys, "since": since}
-    parameters = {name: value for name, value in filters.items() if value}
+    """What `read` gives for each of the tables, in one job.
+
+    A row that cannot be read is an error, or with `set_apart` costs only its own scope.
+    """
     # One missing table would fail the query for all, and asking beforehand is no job.
     if len(tables) > 1:
         tables = [each for each in tables if _may_exist(cloud, each.table(cloud))]
+    names = {each: each.table(cloud) for each in tables}
+    opened, refused = [], {}
+    for table, row in _select(cloud, tables, {"scopes": scopes, "keys": keys, "since": since}):
+        version, body, _, scope, recorded_at = row[:]
+        try:
+            opened.append((table, scope, table.open(names[table], version, body)))
+        except StewardError as error:
+            if not set_apart:
+                raise
+            refused.setdefault(scope, Refused(recorded_at, str(error)))
+    events = defaultdict(list)
+    for table, scope, event in opened:
+        if scope not in refused:
+            events[table].append(event)
+    return Stored(events, refused)
+
+
+def _select(
+    cloud: Cloud, tables: Sequence[StateTable[Any]], filters: dict[str, Any]
+) -> Iterable[tuple[StateTable[Any], bigquery.Row]]:
     if not tables:
-        return Stored({})
-    names = [each.table(cloud) for each in tables]
+        return ()
     sources = [(each.table(cloud), each.first_wins) for each in tables]
     sql = render("bq_steward.runtime", "read_state", tables=sources, **filters)
+    parameters = {name: value for name, value in filters.items() if value}
     try:
         rows = query(cloud, sql, parameters, step=tables[0]._step, page_size=_ROWS_PER_PAGE)
     except NotFound:
-        cloud.known_tables.difference_update(names)
+        cloud.known_tables.difference_update(name for name, _ in sources)
         alone = tables if len(tables) > 1 else ()
-        return Stored({each: each.read(cloud, **filters) for each in alone})
-    events: list[list[Any]] = [[] for _ in tables]
-    for row in rows:
-        version, body, part = row[:]
-        events[part].append(tables[part].open(names[part], version, body))
-    return Stored(dict(zip(tables, events, strict=True)))
+        return [found for each in alone for found in _select(cloud, [each], filters)]
+    return ((tables[row[2]], row) for row in rows)
+
+
+def _refusal(table: TableName, what: str, body: str) -> StewardError:
+    release = later_release(body)
+    return StewardError(
+        f"{table} holds {what}, which bq-steward {__version__} does not understand. Upgrade "
+        + (
+            f"bq-steward to {release} or later."
+            if release
+            else "bq-steward to the release that wrote it."
+        )
+    )
 
 
 def _may_exist(cloud: Cloud, table: TableName) -> bool:
     if table not in cloud.known_tables:
         try:
-            cloud.bigquery.get_table(str(table), **cloud.limits)
+            if not has_outdated_view(cloud.bigquery.get_table(str(table), **cloud.limits)):
+                cloud.known_tables.add(view_name(table))
             cloud.known_tables.add(table)
         except NotFound:
             return False
@@ -247,17 +301,3 @@ def _insert(cloud: Cloud, table: TableName, rows: list[dict[str, object]]) -> No
         )
         if refused:
             raise PassingFault(f"{table} refused a row: {refused[0]['errors'][0].get('reason')}.")
-
-
-def _dashboard_columns(event: type[Event]) -> Iterator[Sql]:
-    """A typed column for each plain field of the event, and JSON text for the others."""
-    schema = event.model_json_schema()
-    for name, described in schema["properties"].items():
-        kind = described.get("anyOf", [described])[0]
-        kind = schema["$defs"][kind["$ref"].rpartition("/")[2]] if "$ref" in kind else kind
-        value = f"JSON_VALUE(body, '$.{name}')"
-        if kind.get("type") in ("array", "object"):
-            value = f"JSON_QUERY(body, '$.{name}')"
-        elif column_type := _COLUMN_TYPES.get(kind.get("format", kind.get("type"))):
-            value = f"CAST({value} AS {column_type})"
-        yield Sql(f"{value} AS {identifier(name)}")

@@ -7,6 +7,7 @@ may be erased. The rest lives in `purge`, which the worker writes: it only says 
 from datetime import datetime
 from typing import Literal
 
+from bq_steward.ledger._erasures import PLAN_MIGRATIONS, Action
 from bq_steward.purge._model.selection import Selection
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.state import Event, StateTable
@@ -117,7 +118,7 @@ class Decision(Event):
     """What an operator decided about a request."""
 
     request: str
-    action: Literal["applied", "cancelled", "restoring", "restored"]
+    action: Action
     by: str
     at: datetime
     #: The limits that the plan was applied under.
@@ -192,9 +193,8 @@ PLANS = StateTable(
     key=lambda p: p.id,
     scope=lambda p: p.id,
     first_wins=True,
-    format_version=2,
-    # The first release would skip `ignore_case`, erase too little, and call the request done.
-    version_of=lambda p: 2 if p.selection.ignore_case else 1,
+    migrations=PLAN_MIGRATIONS,
+    strict=True,
 )
 DECISIONS = StateTable(
     "purge_requests",
@@ -202,6 +202,7 @@ DECISIONS = StateTable(
     Decision,
     key=lambda d: f"{d.action} {d.at.isoformat()}",
     scope=lambda d: d.request,
+    strict=True,
 )
 BACKUPS = StateTable(
     JOB, "backups", Backup, key=lambda b: f"{b.table} {b.round}", scope=lambda b: b.request

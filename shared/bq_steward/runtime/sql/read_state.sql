@@ -1,4 +1,4 @@
-SELECT format_version, body, part
+SELECT format_version, body, part, scope, recorded_at
 FROM (
 {% for table, first_wins in tables %}
   {% if not loop.first %}

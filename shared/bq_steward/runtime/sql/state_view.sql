@@ -7,4 +7,4 @@ FROM {{ table }}
 WHERE TRUE
 QUALIFY ROW_NUMBER() OVER (
   PARTITION BY scope, key ORDER BY recorded_at {% if not first_wins %}DESC{% endif %}, body
-) = 1
+) = 1 AND format_version <= {{ version }}
