@@ -4,10 +4,13 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # pip compiles nothing below, so Python must keep the bytecode of what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-live bench pins
+.PHONY: demo check test lint test-live bench pins
 
 demo: .venv/.run
 	$(BIN)/bq-steward demo
+
+check: lint
+	$(BIN)/pytest -q -n auto -m "not server"
 
 test: lint
 	$(BIN)/pytest -n auto --dist loadgroup

@@ -15,6 +15,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SERVER_FIXTURES = {"server", "warehouse", "workspace", "browser"}
+#: These start their own.
+_SERVER_FOLDERS = {"e2e", "faults", "histories"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SERVER_FIXTURES & set(item.fixturenames) or item.path.parent.name in _SERVER_FOLDERS:
+            item.add_marker(pytest.mark.server)
+
 
 @pytest.fixture
 def server():
