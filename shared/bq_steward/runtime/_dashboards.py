@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 
 from google.cloud import bigquery
 
@@ -55,11 +56,10 @@ def has_outdated_view(table: bigquery.Table) -> bool:
 def update_view(cloud: Cloud, table: bigquery.Table, view: bigquery.Table) -> None:
     """One try. No work waits for a dashboard, and not every writer may change it."""
     table.labels = UP_TO_DATE
+    limits = replace(cloud, retry_seconds=0).limits
     try:
-        for changed, name in ((view, "view_query"), (table, "labels")):
-            cloud.bigquery.update_table(
-                changed, [name], cloud.limits["retry"].with_timeout(0), cloud.limits["timeout"]
-            )
+        cloud.bigquery.update_table(view, ["view_query"], **limits)
+        cloud.bigquery.update_table(table, ["labels"], **limits)
     except EXPECTED as error:
         log.info("%s was not brought up to date: %s", view.table_id, cause_of(error))
 
