@@ -1,55 +1,68 @@
-"""What format version 1 stored must open in every release. Never edit state_1.jsonl: add to it."""
+"""What a release stored or sent must open in every later one. Never edit a line: add one.
 
+`state_1` and `messages_1` are as release 0.1.0 wrote them. `*_since` hold what came later.
+"""
+
+import ast
 import json
+import pkgutil
+from importlib import import_module
+from inspect import getsource
 from pathlib import Path
 
 import pytest
 
-from bq_steward.ledger import _erasures, _revivals
-from bq_steward.pricing import _store
-from bq_steward.purge._erase import lanes as _lanes
-from bq_steward.purge._erase import sweep as _sweep
-from bq_steward.purge._erase import versions as _versions
-from bq_steward.purge._model import records
+import bq_steward
 from bq_steward.purge._tables.rounds import Round
-from bq_steward.runtime.state import StateTable
-from bq_steward.unused._model import retirements, state
-from bq_steward.views import memory
+from bq_steward.runtime._migrations import RELEASE, is_before
+from bq_steward.runtime.messages import Message, Tick, decode
+from tests.formats.rows import store
 
-LINES = Path(__file__).with_name("state_1.jsonl").read_text(encoding="utf-8").splitlines()
-STORED = {row["table"]: row for row in map(json.loads, LINES)}
-TABLES = {
-    f"{table.job}.{table.name}": table
-    for module in (
-        _revivals,
-        _store,
-        records,
-        _lanes,
-        _sweep,
-        _versions,
-        retirements,
-        state,
-        memory,
-    )
-    for table in vars(module).values()
-    if isinstance(table, StateTable)
-} | {"purge.erasures": _erasures.ERASURES}
-COLUMNS = {
-    "format_version": "INT64",
-    "scope": "STRING",
-    "key": "STRING",
-    "recorded_at": "TIMESTAMP",
-    "body": "STRING",
+
+def lines(kind):
+    files = (Path(__file__).with_name(f"{kind}_{age}.jsonl") for age in ("1", "since"))
+    return [line for file in files for line in file.read_text(encoding="utf-8").splitlines()]
+
+
+def declared(module):
+    """Each StateTable in its source, also one that a function makes for whichever `job`."""
+    for node in ast.walk(ast.parse(getsource(module))):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "StateTable":
+            yield eval(ast.unparse(node), vars(module) | {"job": "purge"})
+
+
+def name_of(table):
+    return f"{table.job}.{table.name}"
+
+
+MODULES = [
+    import_module(each.name)
+    for each in pkgutil.walk_packages(bq_steward.__path__, "bq_steward.")
+    if not each.name.endswith("__main__")
+]
+DECLARED = [table for module in MODULES for table in declared(module)]
+#: They read a few fields of another job's table.
+PARTIAL = [table for table in DECLARED if table.event.__name__.startswith("_")]
+TABLES = {name_of(table): table for table in DECLARED if table not in PARTIAL}
+KINDS = {
+    each.kind: each
+    for module in MODULES
+    for each in vars(module).values()
+    if isinstance(each, type)
+    and issubclass(each, Message)
+    and getattr(each, "kind", Tick.kind) != Tick.kind
 }
+STORED = [{"version": 1} | json.loads(line) for line in lines("state")]
+SENT = lines("messages")
 
 
 def opened(steward, name):
-    row, table, cloud = STORED[name], TABLES[name], steward.cloud()
-    values = (1, row["scope"], row["key"], "2026-12-25T00:00:00Z", json.dumps(row["body"]))
-    steward.sandbox.table(
-        str(table.table(cloud)), COLUMNS, [dict(zip(COLUMNS, values, strict=True))]
-    )
-    [event] = table.read(cloud)
+    return open_row(steward, next(row for row in STORED if row["table"] == name), TABLES[name])
+
+
+def open_row(steward, row, table):
+    store(steward, table, row["body"], row["version"], scope=row["scope"], key=row["key"])
+    [event] = table.read(steward.cloud())
     return event
 
 
@@ -62,11 +75,55 @@ def as_far_as(stored, now):
     return now
 
 
-@pytest.mark.parametrize("name", TABLES)
-def test_stored_row_opens_whole_and_keeps_its_identity(steward, name):
-    row, table, event = STORED[name], TABLES[name], opened(steward, name)
-    assert as_far_as(row["body"], event.model_dump(mode="json")) == row["body"]
+def test_no_table_has_gone_and_each_has_a_row_of_its_newest_version():
+    assert {row["table"] for row in STORED} == TABLES.keys()
+    newest = {(name, table.format_version) for name, table in TABLES.items()}
+    assert newest <= {(row["table"], row["version"]) for row in STORED}
+
+
+def test_no_kind_has_gone_and_each_has_a_message_of_its_newest_version():
+    sent = {(each["kind"], each["version"]) for each in map(json.loads, SENT)}
+    assert {kind for kind, _ in sent} == KINDS.keys()
+    assert {(kind, each.version) for kind, each in KINDS.items()} <= sent
+
+
+@pytest.mark.parametrize("row", STORED, ids=lambda row: f"{row['table']}-{row['version']}")
+def test_stored_row_opens_whole_and_keeps_its_identity(steward, row):
+    table = TABLES[row["table"]]
+    event = open_row(steward, row, table)
+    body = {name: value for name, value in row["body"].items() if name != RELEASE}
+    assert as_far_as(body, event.model_dump(mode="json")) == body
     assert (str(table.scope(event)), str(table.key(event))) == (row["scope"], row["key"])
+
+
+@pytest.mark.parametrize("name", [name for name, table in TABLES.items() if table.strict])
+def test_table_that_refuses_unknown_fields_gains_none_without_a_version(steward, name):
+    row, table = [each for each in STORED if each["table"] == name][-1], TABLES[name]
+    table.load(steward.cloud(), [open_row(steward, row, table)])
+    found = steward.sandbox.rows(f"SELECT * FROM `{table.table(steward.cloud())}`")
+    written = [(each["format_version"], json.loads(each["body"])) for each in found]
+    assert written == [(row["version"], row["body"])] * 2
+
+
+@pytest.mark.parametrize("sent", SENT, ids=lambda sent: json.loads(sent)["kind"])
+def test_message_opens_and_is_sent_again_as_its_release_reads_it(sent):
+    assert json.loads(decode(sent.encode(), "1", KINDS.values()).encode()) == json.loads(sent)
+
+
+@pytest.mark.parametrize("reader", PARTIAL, ids=name_of)
+def test_partial_reader_follows_the_versions_of_its_table(reader):
+    owner = TABLES[name_of(reader)]
+    assert (reader.format_version, reader.migrations) == (owner.format_version, owner.migrations)
+
+
+def test_migrations_name_releases_in_order_up_to_this_one():
+    for each in (*TABLES.values(), *KINDS.values()):
+        named = [
+            "0.1.1",
+            *(m.release for m in each.migrations if m.release),
+            bq_steward.__version__,
+        ]
+        assert not any(map(is_before, named[1:], named)), named
 
 
 def test_restore_derives_the_names_that_the_purge_used(steward):
