@@ -11,9 +11,9 @@ from inspect import getsource
 from pathlib import Path
 
 import pytest
+from bq_steward.purge.rounds import Round
 
 import bq_steward
-from bq_steward.purge._tables.rounds import Round
 from bq_steward.runtime._migrations import RELEASE, is_before
 from bq_steward.runtime.messages import Message, Tick, decode
 from tests.formats.rows import store
