@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bq_steward.pricing import history
-from bq_steward.pricing.builders import Builder, find_builders
+from bq_steward.pricing.history import Builder, find_builders
 from bq_steward.pricing.refresh import report_pricing
 from bq_steward.runtime.errors import StewardError
 from tests.pricing.jobs import (

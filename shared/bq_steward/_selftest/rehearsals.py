@@ -9,7 +9,7 @@ from google.cloud.bigquery import SchemaField
 
 from bq_steward._selftest.checks import check, eventually, expect, expect_none
 from bq_steward._selftest.scratch import ID, STEP, Scratch
-from bq_steward.pricing.refresh import report_pricing
+from bq_steward.pricing import report_pricing
 from bq_steward.purge._erase.applying import apply_request
 from bq_steward.purge._model.requests import load_request
 from bq_steward.purge._plan.planning import Ask, plan_purge
@@ -23,7 +23,7 @@ from bq_steward.runtime.queries import current_user
 from bq_steward.unused._lifecycle.restoring import plan_restore, restore
 from bq_steward.unused._lifecycle.retire_plans import plan_retirement
 from bq_steward.unused._lifecycle.retiring import retire
-from bq_steward.views.sync import apply_plan, check_applicable, plan_views
+from bq_steward.views import apply_plan, plan_views
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.lineage import Search, search_lineage
 from bq_steward.warehouse.nodes import entity_of
@@ -46,7 +46,6 @@ def view_sync(s: Scratch) -> None:
     cloud = _with(s, views=[entry])
     [source] = cloud.config.views
     plan = plan_views(source, cloud, adopt=True)
-    check_applicable(plan)
     expect_none(map(str, apply_plan(plan, cloud).problems))
     expect("The full view", s.rows(f"SELECT * FROM `{full}.users`"), [tuple(person.values())])
     hidden = s.rows(f"SELECT * FROM `{restricted}.users`")

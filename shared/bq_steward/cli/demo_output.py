@@ -12,8 +12,7 @@ from bq_steward.cli.terminal import Terminal, text
 from bq_steward.cli.unused_display import show_scan
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.tour import Tour
-from bq_steward.pricing._store import Route
-from bq_steward.pricing.tariffs import TITLES
+from bq_steward.pricing import TITLES, Route
 from bq_steward.runtime.config.pricing import Model
 from bq_steward.runtime.wording import counted, money
 

@@ -11,7 +11,6 @@ import typer
 from bq_steward.cli.invocation import Invocation, command
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import EXPECTED, cause_of
 from bq_steward.runtime.wording import counted
 
 if TYPE_CHECKING:
@@ -33,8 +32,7 @@ def doctor(invocation: Invocation) -> None:
 
 
 def _examine(cloud: Cloud) -> Iterator[tuple[str, "Check"]]:
-    from bq_steward.runtime.checks import Check
-    from bq_steward.runtime.common_checks import check_account, check_slack
+    from bq_steward.runtime.common_checks import check_account, check_job, check_slack
 
     account = check_account(cloud)
     yield "common", account
@@ -45,11 +43,8 @@ def _examine(cloud: Cloud) -> Iterator[tuple[str, "Check"]]:
     jobs = [job for job in _JOBS if getattr(cloud.config, job)]
     for done, job in enumerate(jobs):
         cloud.progress("Checking the jobs", done, len(jobs))
-        try:
-            for check in import_module(f"bq_steward.{job}.checks").checks(cloud):
-                yield job, check
-        except EXPECTED as error:
-            yield job, Check("The remaining checks", "failed", cause_of(error), "Run doctor again.")
+        for check in check_job(cloud, import_module(f"bq_steward.{job}.checks").checks):
+            yield job, check
 
 
 def _show(terminal: Terminal, found: list[tuple[str, "Check"]]) -> None:

@@ -1,16 +1,20 @@
-"""`bq-steward pricing`. The job is imported inside each command, so that `--help` stays quick."""
+"""`bq-steward pricing`. The job loads when a name of it is used, so that `--help` stays quick."""
 
 import uuid
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 import yaml
+from rich.padding import Padding
 
+from bq_steward import pricing
 from bq_steward.cli.invocation import Invocation, command
+from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, money, the_rest
 
 app = typer.Typer(help="Route each mart to the cheapest pricing model.", no_args_is_help=True)
 
@@ -29,10 +33,7 @@ class Format(StrEnum):
 @command(app, "report", "pricing report", "pricing report --json")
 def report(invocation: Invocation, every: AllOption = False) -> None:
     """Estimate each mart's cheapest route, and the saving. Nothing is stored."""
-    from bq_steward.cli.pricing_report import show_report
-    from bq_steward.pricing.refresh import report_pricing
-
-    result = report_pricing(invocation.cloud)
+    result = pricing.report_pricing(invocation.cloud)
     invocation.finish(
         result, lambda: show_report(invocation.terminal, result, None if every else _SHOWN)
     )
@@ -48,15 +49,11 @@ def refresh(
     ] = False,
 ) -> None:
     """Decide the routes, store them for the mart jobs, and tell Slack what changed."""
-    from bq_steward.cli.pricing_report import show_report
-    from bq_steward.pricing.announcement import announce_changes
-    from bq_steward.pricing.refresh import refresh_routes
-
     cloud, terminal = invocation.cloud, invocation.terminal
-    result = refresh_routes(cloud, uuid.uuid4().hex, forget_refusals=forget_refusals)
+    result = pricing.refresh_routes(cloud, uuid.uuid4().hex, forget_refusals=forget_refusals)
     announced = True
     try:
-        announce_changes(cloud)
+        pricing.announce_changes(cloud)
     except EXPECTED as error:
         announced = False
         advice = "The routes are stored, and the next refresh posts their changes."
@@ -75,11 +72,7 @@ def route(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="The mart, as P.D.T.")],
 ) -> None:
     """Say where a mart's jobs run."""
-    from bq_steward.pricing.naming import parse_mart
-    from bq_steward.pricing.routes import RouteBook
-
-    mart = parse_mart(table)
-    found = RouteBook(invocation.cloud).directions(mart)
+    found = pricing.find_route(invocation.cloud, table)
 
     def show() -> None:
         place = f" in the project {found.project}" if found.project else ""
@@ -107,17 +100,82 @@ def export(
     ] = None,
 ) -> None:
     """Print the stored routes for dbt or another scheduler, which get no automatic fallback."""
-    from bq_steward.pricing.export import dbt_settings, export_routes, read_dbt_nodes
-
     if form == Format.json:
         if manifest:
             raise InputError("--manifest goes with --format dbt.")
-        invocation.terminal.document(export_routes(invocation.cloud))
+        invocation.terminal.document(pricing.export_routes(invocation.cloud))
         return
-    models, snapshots = read_dbt_nodes(manifest or Path("target", "manifest.json"))
-    settings = dbt_settings(export_routes(invocation.cloud), models, snapshots)
+    settings = pricing.export_dbt(invocation.cloud, manifest or Path("target", "manifest.json"))
     for note in settings.notes:
         invocation.terminal.note(note, "yellow")
     blocks = {"models": settings.models, "snapshots": settings.snapshots}
     block = {name: tree for name, tree in blocks.items() if tree}
     invocation.finish(block, lambda: typer.echo(yaml.safe_dump(block), nl=False))
+
+
+def show_report(terminal: Terminal, report: "pricing.PricingReport", limit: int | None) -> None:
+    window = report.window
+    terminal.say(
+        f"{counted(len(report.marts), 'mart')}, {window.start:%Y-%m-%d} to "
+        f"{window.end - timedelta(days=1):%Y-%m-%d}. All amounts are estimates, per day.",
+        "bold",
+    )
+    if report.marts:
+        _marts(terminal, report, limit)
+        _totals(terminal, report)
+    for note in report.notes:
+        terminal.note(note, "yellow")
+
+
+def _marts(terminal: Terminal, report: "pricing.PricingReport", limit: int | None) -> None:
+    in_use = {share.model for share in report.mix}
+    models = [m for m in pricing.TITLES if m != "enterprise_plus" or m in in_use]
+    for mart in report.marts[:limit]:
+        moved = f"{mart.today} → " if mart.today not in (None, mart.route) else ""
+        costs = ", ".join(
+            f"{pricing.TITLES[model]} {'unknown' if cost is None else money(cost, report.currency)}"
+            for model in models
+            for cost in [mart.daily_cost[model]]
+        )
+        terminal.say()
+        terminal.say(text(mart.table, "bold") + text(f"  {moved}{mart.route}", "not bold green"))
+        terminal.show(Padding.indent(text(f"{costs}\n{mart.reason}"), 2))
+    for line in the_rest(len(report.marts) - limit, "mart", "--all or --json") if limit else ():
+        terminal.say(f"\n{line}")
+
+
+def _totals(terminal: Terminal, report: "pricing.PricingReport") -> None:
+    currency, estimate = report.currency, report.estimate
+    terminal.say()
+    headers = ("Model", "Marts", "Max slots", "Longest queue", "Replayed bill")
+    rows = [
+        (
+            pricing.TITLES[share.model],
+            f"{share.marts:,}",
+            f"{share.max_slots:,}" if share.max_slots else "",
+            f"{share.longest_queue_seconds:,.0f} s" if share.max_slots else "",
+            money(share.daily_cost, currency),
+        )
+        for share in report.mix
+    ]
+    terminal.table(headers, rows, right=headers[1:])
+    terminal.say()
+    terminal.say(
+        f"Estimated bill on these routes: {money(estimate.routed, currency)} a day", "bold"
+    )
+    default = pricing.TITLES[report.default]
+    for name, bill, saving in (
+        ("today", estimate.today, estimate.saving_against_today),
+        (f"all-{default}", estimate.all_default, estimate.saving_against_default),
+    ):
+        share = f" ({saving / bill:.0%})" if bill else ""
+        terminal.say(
+            f"Estimated saving against {name} at {money(bill, currency)}: "
+            f"{money(saving, currency)} a day{share}"
+        )
+    if effect := report.effect:
+        terminal.say(
+            f"Routes in use by {counted(effect.marts_following, 'mart')}: the replayed cost went "
+            f"from {money(effect.before_routing, currency)} to {money(effect.as_run, currency)} "
+            "a day"
+        )

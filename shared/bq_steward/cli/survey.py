@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from google.api_core.exceptions import BadRequest, Forbidden, NotFound
 
-from bq_steward.pricing.builders import find_builders
+from bq_steward.pricing import find_builders
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.creation import OWNER_LABEL
 from bq_steward.runtime.errors import InputError, cause_of
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.wording import counted, some
-from bq_steward.views.likely_pii import looks_like_pii
+from bq_steward.views import looks_like_pii
 from bq_steward.warehouse._schemas import read_schemas
 from bq_steward.warehouse.audit_log import ANALYTICS_VIEW, SINK_TABLE, find_audit_log, log_coverage
 from bq_steward.warehouse.catalog import ListedDataset, ListedTable, list_datasets, list_tables

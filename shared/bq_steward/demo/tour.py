@@ -16,8 +16,7 @@ from bq_sandbox.server import Sandbox
 from bq_steward.demo.deployment import Function, serve_functions, subscribe
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.seeding import seed
-from bq_steward.pricing._store import Route
-from bq_steward.pricing.routes import read_routes
+from bq_steward.pricing import Route, read_routes
 from bq_steward.purge._erase.applying import apply_request
 from bq_steward.purge._model.requests import load_request
 from bq_steward.purge._plan.planning import Ask, plan_purge

@@ -1,12 +1,38 @@
-"""Routing each mart to the pricing model that makes the bill smallest.
+"""Routing each mart to the pricing model that makes the bill smallest. See docs/api.md."""
 
-Entry points:
+from typing import TYPE_CHECKING
 
-- `refresh.report_pricing(cloud)`: a `report.PricingReport`. It changes nothing.
-- `refresh.refresh_routes(cloud, run_id)`: the same, and stores the routes.
-- `announcement.announce_changes(cloud)`: tells Slack of the changed routes.
-- `routes.RouteBook(cloud).directions(table)`: where a mart's jobs run.
-- `router.Router(client)`: the API for mart jobs and Airflow.
-- `builders.find_builders(cloud, project)`: who builds tables there. It needs no `pricing` section.
-- `checks.checks(cloud)` for `doctor`, and `function.HANDLER` for pricing-router.
-"""
+from bq_steward.runtime._offers import lazily
+
+if TYPE_CHECKING:
+    from bq_steward.pricing._store import Route
+    from bq_steward.pricing.announcement import announce_changes
+    from bq_steward.pricing.checks import checks as check_setup
+    from bq_steward.pricing.export import export_dbt, export_routes
+    from bq_steward.pricing.function import HANDLER
+    from bq_steward.pricing.history import find_builders
+    from bq_steward.pricing.refresh import refresh_routes, report_pricing
+    from bq_steward.pricing.report import PricingReport
+    from bq_steward.pricing.router import Router
+    from bq_steward.pricing.routes import Directions, find_route, read_routes
+    from bq_steward.pricing.tariffs import TITLES
+else:
+    __getattr__ = lazily(__name__)
+
+__all__ = [
+    "HANDLER",
+    "TITLES",
+    "Directions",
+    "PricingReport",
+    "Route",
+    "Router",
+    "announce_changes",
+    "check_setup",
+    "export_dbt",
+    "export_routes",
+    "find_builders",
+    "find_route",
+    "read_routes",
+    "refresh_routes",
+    "report_pricing",
+]

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from bq_steward.pricing._store import JOB, read_stored
-from bq_steward.pricing.builders import find_builders
 from bq_steward.pricing.eligibility import datasets_touched
-from bq_steward.pricing.history import history_projects, read_history
+from bq_steward.pricing.history import find_builders, history_projects, read_history
 from bq_steward.pricing.marts import find_marts
 from bq_steward.pricing.protection import read_protections
 from bq_steward.pricing.tariffs import offered_models, required_prices

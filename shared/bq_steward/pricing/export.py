@@ -66,6 +66,11 @@ def export_routes(cloud: Cloud) -> Export:
     return Export(Default(pricing.default, target.project, target.reservation), routes)
 
 
+def export_dbt(cloud: Cloud, manifest: Path) -> DbtSettings:
+    models, snapshots = read_dbt_nodes(manifest)
+    return dbt_settings(export_routes(cloud), models, snapshots)
+
+
 def read_dbt_models(manifest: Path) -> dict[tuple[str, ...], TableName]:
     return dict(read_dbt_nodes(manifest)[0])
 

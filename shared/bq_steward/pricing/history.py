@@ -17,7 +17,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import SLOT_STEP, Model, PricingConfig
 from bq_steward.runtime.errors import InputError, StewardError, describe, is_passing
-from bq_steward.runtime.jobs import Parameters
+from bq_steward.runtime.jobs import JOB_LABEL, Parameters
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
@@ -208,3 +208,23 @@ def _on_demand_bytes(processed: int | None, billed: int | None, tables: int) -> 
         return None
     rounded = math.ceil((processed or 0) / _MIB) * _MIB
     return max(rounded, billed or 0, _MINIMUM_BYTES * max(tables, 1))
+
+
+@dataclass(frozen=True)
+class Builder:
+    """A candidate for `pricing.principals`."""
+
+    principal: str
+    tables: int
+    jobs: int
+    slot_hours: float
+
+
+def find_builders(cloud: Cloud, project: str, days: int = 7) -> list[Builder]:
+    """The accounts whose queries in `project` wrote tables, the heaviest first."""
+    sql = render(__package__, "builders", region=region(project, cloud.config.location))
+    parameters: Parameters = {"since": window_of(cloud, days).start, "own_label": JOB_LABEL}
+    return [
+        Builder(row.user_email, row.table_count, row.job_count, row.slot_ms / 3_600_000)
+        for row in query(cloud, sql, parameters, step="pricing-init")
+    ]

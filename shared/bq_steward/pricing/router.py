@@ -1,5 +1,6 @@
 """The API for mart jobs: `Router(client).query(sql, mart=...)` in place of `client.query(sql)`."""
 
+import copy
 import logging
 import os
 from collections.abc import Mapping
@@ -9,8 +10,7 @@ from typing import Any, TypedDict, cast
 from google.api_core.exceptions import GoogleAPICallError
 from google.cloud import bigquery
 
-from bq_steward.pricing.naming import parse_mart
-from bq_steward.pricing.placement import place
+from bq_steward.pricing.naming import label_of, parse_mart
 from bq_steward.pricing.refusals import Cause, refusal_cause, took_effect
 from bq_steward.pricing.routes import Directions, RouteBook, default_directions
 from bq_steward.runtime.cloud import Cloud
@@ -21,6 +21,8 @@ from bq_steward.runtime.errors import InputError, cause_of, reason_of
 log = logging.getLogger(__name__)
 
 Mart = str | bigquery.TableReference | bigquery.Table
+
+_NAMES_PROJECT = "dataset_project_id"
 
 
 class OperatorArguments(TypedDict):
@@ -146,3 +148,37 @@ def _merged(
 def _finished(job: bigquery.QueryJob) -> bigquery.QueryJob:
     job.result(job_retry=None)
     return job
+
+
+def place(
+    configuration: Mapping[str, Any], home: str, directions: Directions, mart_label: str
+) -> tuple[str, dict[str, Any]]:
+    """Route the REST API's JobConfiguration of a query that would have run in `home`.
+
+    Its SQL is never touched.
+    """
+    placed = copy.deepcopy(dict(configuration))
+    query = placed["query"]
+    # The label charges the job to this mart, whatever it writes.
+    placed["labels"] = {mart_label: label_of(directions.table), **(placed.get("labels") or {})}
+    if placed.get("reservation"):  # the caller has chosen
+        return home, placed
+    if directions.reservation:
+        return home, placed | {"reservation": directions.reservation}
+    if directions.project in (None, home):
+        return home, placed
+    properties = query.get("connectionProperties") or []
+    keys = {each["key"] for each in properties}
+    if "session_id" in keys or query.get("createSession"):
+        log.warning("%s stays in %s: a session cannot change project.", directions.table, home)
+        return home, placed
+    if query.get("useLegacySql") not in (False, "false", "False"):
+        log.warning("%s stays in %s: it needs useLegacySql set to false.", directions.table, home)
+        return home, placed
+    # BigQuery looks for `dataset.table` in the job's project, unless this property says otherwise.
+    if _NAMES_PROJECT not in keys:
+        query["connectionProperties"] = [*properties, {"key": _NAMES_PROJECT, "value": home}]
+    for key in ("defaultDataset", "destinationTable"):
+        if query.get(key):
+            query[key].setdefault("projectId", home)
+    return directions.project or home, placed

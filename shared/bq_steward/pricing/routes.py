@@ -15,7 +15,7 @@ from bq_steward.pricing._store import (
     read_stored,
     takes_default,
 )
-from bq_steward.pricing.naming import mart_of
+from bq_steward.pricing.naming import mart_of, parse_mart
 from bq_steward.pricing.refusals import Cause
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
@@ -48,6 +48,11 @@ def read_routes(cloud: Cloud) -> dict[TableName, Route]:
     for note in stored.notes:
         log.warning("%s", note)
     return stored.routes
+
+
+def find_route(cloud: Cloud, table: str) -> Directions:
+    mart = parse_mart(table)
+    return RouteBook(cloud).directions(mart)
 
 
 def directions(cloud: Cloud, mart: TableName, stored: Route | None) -> Directions:

@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from google.api_core.exceptions import Forbidden
 
-from bq_steward.pricing.refresh import report_pricing
-from bq_steward.pricing.report import PricingReport
+from bq_steward.pricing import PricingReport, report_pricing
 from bq_steward.purge._report.receipts import Receipt, list_requests, read_receipts
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
@@ -17,8 +16,7 @@ from bq_steward.runtime.errors import EXPECTED, InputError, cause_of, describe
 from bq_steward.runtime.queries import current_user
 from bq_steward.unused._model.findings import Scan
 from bq_steward.unused.scanning import scan
-from bq_steward.views.plan import ViewPlan
-from bq_steward.views.sync import plan_views
+from bq_steward.views import ViewPlan, plan_views
 
 T = TypeVar("T")
 

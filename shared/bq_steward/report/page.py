@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bq_steward import __version__
-from bq_steward.pricing.tariffs import TITLES
+from bq_steward.pricing import TITLES
 from bq_steward.purge._report import wording
 from bq_steward.report import branches
 from bq_steward.report.contents import Contents

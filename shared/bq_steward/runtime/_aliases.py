@@ -14,6 +14,10 @@ from typing import Any
 
 #: `module` gives modules, and `module:name` gives one `module:name`. All lie under bq_steward.
 _ALIASES = {
+    "cli.pricing_report": "cli.pricing",
+    "cli.views_output": "cli.views_run",
+    "pricing.builders": "pricing.history",
+    "pricing.placement": "pricing.router",
     "pricing.routes": "pricing._store",
     "purge.applying": "purge._erase.applying",
     "purge.approving": "purge._erase.approving",
@@ -43,8 +47,8 @@ _ALIASES = {
     "purge.tables": "purge._tables.tables",
     "purge.wording": "purge._report.wording",
     "purge.worker": "purge._erase.worker",
-    "runtime.state": "runtime._events",
     "runtime.queries": "runtime.jobs",
+    "runtime.state": "runtime._events",
     "unused.appraisal": "unused._verdicts.appraisal",
     "unused.batches": "unused._lifecycle.batches",
     "unused.decisions": "unused._lifecycle.decisions",
@@ -64,6 +68,7 @@ _ALIASES = {
     "unused.verdicts": "unused._verdicts.verdicts",
     "unused.wording": "unused._model.wording",
     "views.datasets": "warehouse._datasets",
+    "views.misses": "views.vetting",
     "warehouse.columns": "warehouse._schemas",
 }
 _ROOT = "bq_steward."

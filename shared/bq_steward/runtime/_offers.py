@@ -15,12 +15,15 @@ def lazily(package: str) -> Callable[[str], object]:
     module = sys.modules[package]
 
     def find(name: str) -> object:
-        for node in ast.walk(ast.parse(inspect.getsource(module))):
-            if isinstance(node, ast.ImportFrom) and node.module:
-                for each in node.names:
-                    if (each.asname or each.name) == name:
-                        found = vars(module)[name] = getattr(import_module(node.module), each.name)
-                        return found
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if name not in module.__all__:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        [(home, own_name)] = (
+            (node.module, each.name)
+            for node in ast.walk(ast.parse(inspect.getsource(module)))
+            if isinstance(node, ast.ImportFrom) and node.module
+            for each in node.names
+            if (each.asname or each.name) == name
+        )
+        return vars(module).setdefault(name, getattr(import_module(home), own_name))
 
     return find

@@ -1,12 +1,12 @@
 """The checks of `doctor` that belong to no one job."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from slack_sdk.errors import SlackApiError
 
 from bq_steward.runtime.checks import Check, grant_command, probe
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import StewardError
+from bq_steward.runtime.errors import EXPECTED, StewardError, cause_of
 from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.slack import slack_errors
 
@@ -35,6 +35,13 @@ def check_slack(cloud: Cloud, channel: str) -> Iterator[Check]:
     if token.status == "ok":
         fix = "Set slack.channel to the channel's id, and type /invite @YOUR_APP in the channel."
         yield probe(f"Slack channel {channel}", lambda: _membership(cloud, channel), fix)
+
+
+def check_job(cloud: Cloud, checks: Callable[[Cloud], Iterable[Check]]) -> Iterator[Check]:
+    try:
+        yield from checks(cloud)
+    except EXPECTED as error:
+        yield Check("The remaining checks", "failed", cause_of(error), "Run doctor again.")
 
 
 def _token(cloud: Cloud) -> str:

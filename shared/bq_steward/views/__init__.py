@@ -1,10 +1,29 @@
-"""A full view and a PII-free view of each table, kept current and authorized.
+"""A full view and a PII-free view of each table, kept current and authorized. See docs/api.md."""
 
-- `sync.plan_views(source, cloud, adopt=False)` gives a `plan.ViewPlan`, and changes nothing. Its
-  `held` are the columns that wait for review.
-- `sync.apply_plan(plan, cloud)` carries it out, and gives a `plan.Outcome`.
-- `announce.announce(outcome, cloud)` posts what was exposed and what waits.
-- `function.HANDLER` is the view-sync function, and `checks.checks(cloud)` is for `doctor`.
+from typing import TYPE_CHECKING
 
-A `source` is an entry of `cloud.config.views`.
-"""
+from bq_steward.runtime._offers import lazily
+
+if TYPE_CHECKING:
+    from bq_steward.views.announce import announce as announce_outcome
+    from bq_steward.views.checks import checks as check_setup
+    from bq_steward.views.function import HANDLER
+    from bq_steward.views.likely_pii import looks_like_pii
+    from bq_steward.views.plan import Outcome, Problem, ViewPlan
+    from bq_steward.views.sync import apply_plan, check_applicable, plan_views, source_named
+else:
+    __getattr__ = lazily(__name__)
+
+__all__ = [
+    "HANDLER",
+    "Outcome",
+    "Problem",
+    "ViewPlan",
+    "announce_outcome",
+    "apply_plan",
+    "check_applicable",
+    "check_setup",
+    "looks_like_pii",
+    "plan_views",
+    "source_named",
+]

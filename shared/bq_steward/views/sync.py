@@ -1,6 +1,9 @@
 """Planning a sync of one source dataset, and applying the plan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+from google.api_core.exceptions import BadRequest, Forbidden, NotFound
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
@@ -11,18 +14,21 @@ from bq_steward.runtime.errors import (
     PassingFault,
     StewardError,
     UnknownName,
+    cause_of,
     describe,
     is_passing,
     suggestion,
 )
 from bq_steward.runtime.names import DatasetName
-from bq_steward.views._families import unreadable
+from bq_steward.runtime.queries import dry_run
+from bq_steward.runtime.templates import identifier, render
 from bq_steward.views.access import Edit, authorize
 from bq_steward.views.memory import AUTHORIZATIONS, Authorization, is_later, recall, remember
 from bq_steward.views.observe import observe
 from bq_steward.views.plan import Outcome, Problem, ViewPlan
 from bq_steward.views.reconcile import reconcile
 from bq_steward.views.rules import Rules, load_rules
+from bq_steward.views.subjects import Subject
 from bq_steward.views.vetting import vet
 from bq_steward.views.writer import Writer
 
@@ -86,7 +92,7 @@ def _plan(source: ViewSource, rules: Rules, cloud: Cloud, *, adopt: bool) -> Vie
             f"Could not read what was approved for {source.source}, so this plan takes what the "
             f"restricted views show today as approved. {plan.reviews_refused}"
         )
-    problems = [*plan.problems, *unreadable(cloud, plan.families)]
+    problems = [*plan.problems, *_unreadable(cloud, plan.families)]
     return replace(plan, problems=problems, warnings=[*warnings, *plan.warnings])
 
 
@@ -162,3 +168,29 @@ def _authorize(plan: ViewPlan, writer: Writer, cloud: Cloud) -> Edit:
     except EXPECTED as error:
         cause = f"its views could not be authorized. {describe(error)}"
         return Edit(problems=[Problem(source, cause, is_passing(error))])
+
+
+def _unreadable(cloud: Cloud, families: Sequence[Subject]) -> list[Problem]:
+    """The shard families whose wildcard BigQuery cannot run. It is one free dry run if all is well.
+
+    No listing tells of a row access policy, and one added later breaks a view that looks whole.
+    Somebody who may not read the rows learns nothing.
+    """
+    if not families:
+        return []
+    columns = {each.target: each.schema.partitioned_by for each in families if each.schema}
+    parts = [(target, column and identifier(column)) for target, column in columns.items()]
+    try:
+        dry_run(cloud, render("bq_steward.views", "families", families=parts), step="views-check")
+    except (Forbidden, NotFound) as error:
+        if is_passing(error):
+            raise
+    except BadRequest as error:
+        if len(families) > 1:
+            half = len(families) // 2
+            return [*_unreadable(cloud, families[:half]), *_unreadable(cloud, families[half:])]
+        if "too many" not in cause_of(error).lower():  # a reader's filter names fewer shards
+            advice = "A wildcard cannot read a shard with a row access policy or its own key."
+            cause = f"its views cannot be queried. {cause_of(error)} {advice}"
+            return [Problem(families[0].name, cause)]
+    return []

@@ -1,20 +1,26 @@
-"""Checking the rules against what exists: an error when adopting, and otherwise a warning."""
+"""Checking the rules against what exists: an error when adopting, and otherwise a warning.
 
-from collections.abc import Iterator
+A slip of the pen in a PII rule leaves a column unlisted.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import InputError, suggestion
+from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.tabular import fold
 from bq_steward.runtime.wording import counted, some
-from bq_steward.views.matching import RuleBook, is_for
-from bq_steward.views.misses import explain, find_misses
+from bq_steward.views.leaves import Leaf, leaves
+from bq_steward.views.matching import RuleBook, is_for, reach, separated
 from bq_steward.views.observe import Observed
 from bq_steward.views.rules import Rule, Rules
 from bq_steward.views.subjects import view_names
 from bq_steward.warehouse._schemas import read_schemas
 from bq_steward.warehouse.catalog import list_datasets
+from bq_steward.warehouse.columns import Schema
 from bq_steward.warehouse.shards import family_of
 
 _MISSES_SHOWN = 10
@@ -81,3 +87,54 @@ def _misspelt_datasets(source: ViewSource, rules: Rules, cloud: Cloud) -> Iterat
         )
         if not elsewhere and not any(is_for(rule, dataset) for dataset in existing):
             yield f'{rules.place(rule)}: there is no dataset "{rule.dataset}".{advice}'
+
+
+@dataclass(frozen=True)
+class Miss:
+    rule: Rule
+    dataset: DatasetName
+    schemas: Mapping[TableName, Schema]
+    #: The column that is missing; None if the table is.
+    column: str | None = None
+    #: The leaves of each table that the rule names.
+    near: Sequence[Sequence[Leaf]] = ()
+
+
+def find_misses(
+    rules: Rules, dataset: DatasetName, schemas: Mapping[TableName, Schema]
+) -> list[Miss]:
+    book = RuleBook(rules, dataset)
+    misses = {rule: Miss(rule, dataset, schemas) for rule in rules.entries if is_for(rule, dataset)}
+    near: dict[Rule, list[Sequence[Leaf]]] = {}
+    for table, schema in {(family_of(name).table, schema) for name, schema in schemas.items()}:
+        columns = leaves(schema.columns)
+        paths, ends = reach(columns), {leaf.folded for leaf in columns}
+        for rule in {rule for view in view_names(table) for rule in book.naming(table, view)}:
+            if rule not in misses:
+                continue
+            missing = [
+                part.column
+                for part in separated(rule, paths)
+                if part.path not in paths
+                and not (rule.pii and any(part.path[:end] in ends for end in range(len(part.path))))
+            ]
+            if missing:
+                near.setdefault(rule, []).append(columns)
+                misses[rule] = Miss(rule, dataset, schemas, missing[0], near[rule])
+            else:
+                del misses[rule]
+    return list(misses.values())
+
+
+def explain(miss: Miss) -> str:
+    dataset, table = miss.dataset, miss.rule.table
+    if miss.column is None:
+        advice = suggestion(table, {family_of(name).table for name in miss.schemas})
+        return f'{dataset.dataset} has no table "{table}".{advice}'
+    names = {leaf.name for columns in miss.near for leaf in columns}
+    nested = min((name for name in names if name.lower().endswith(f".{miss.column}")), default="")
+    structs = {name.rpartition(".")[0] for name in names if "." in name}
+    advice = f' Did you mean "{nested}"?' if nested else suggestion(miss.column, names | structs)
+    if table == "*":
+        return f'no table of {dataset.dataset} has a column "{miss.column}".{advice}'
+    return f'{dataset.dataset}.{table} has no column "{miss.column}".{advice}'
