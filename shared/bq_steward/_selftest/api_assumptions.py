@@ -8,8 +8,7 @@ from google.cloud.bigquery import AccessEntry, CopyJobConfig, QueryJob
 
 from bq_steward._selftest.checks import check, expect, expect_none, refused
 from bq_steward._selftest.scratch import ID, STEP, Scratch
-from bq_steward.runtime.errors import is_passing
-from bq_steward.runtime.jobs import query_config, run_copy, run_load, run_statement
+from bq_steward.runtime.jobs import also_retrying, query_config, run_copy, run_load, run_statement
 from bq_steward.warehouse._copies import list_copies
 from bq_steward.warehouse.snapshots import restore_snapshot, take_snapshot
 
@@ -138,11 +137,9 @@ def plain_copy(s: Scratch) -> None:
 
 @check("Streamed rows are read at once, left out of a snapshot, and refuse DML in known words.")
 def streaming_buffer(s: Scratch) -> None:
-    table, limits = s.table("t", rows=_ONE), s.cloud.limits
+    table = s.table("t", rows=_ONE)
     # For a while, streaming may not find a new table.
-    limits["retry"] = limits["retry"].with_predicate(
-        lambda error: isinstance(error, NotFound) or is_passing(error)
-    )
+    limits = also_retrying(s.cloud, lambda error: isinstance(error, NotFound))
     expect("The refused rows", s.cloud.bigquery.insert_rows_json(table, [{"id": 2}], **limits), [])
     s.copy("SNAPSHOT", "t", "backup")
     expect("The table's rows", s.rows("SELECT id FROM `$.t` ORDER BY id"), [(1,), (2,)])

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from google.api_core.exceptions import Forbidden, GoogleAPICallError
+from google.api_core.exceptions import GoogleAPICallError
 
 from bq_steward._selftest.scratch import Scratch
-from bq_steward.runtime.errors import EXPECTED, StewardError, cause_of, reason_of
+from bq_steward.runtime.errors import EXPECTED, StewardError, cause_of, is_denied
 
 T = TypeVar("T")
 
@@ -94,8 +94,7 @@ def explain(error: BaseException) -> str:
     said = cause_of(error)
     for theirs, ours in _ADVICE.items():
         said = said.replace(theirs, ours)
-    is_forbidden = isinstance(error, Forbidden) and reason_of(error) in (None, "accessDenied")
-    if (is_forbidden or _REFUSAL.search(said)) and "roles/" not in said:
+    if (is_denied(error) or _REFUSAL.search(said)) and "roles/" not in said:
         role = next(role for pattern, role in _ROLES.items() if re.search(pattern, said))
         said += f" Grant this account roles/{role} on the project."
     return said

@@ -11,8 +11,8 @@ from google.cloud import bigquery
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.creation import private_dataset
-from bq_steward.runtime.errors import is_passing, reason_of
-from bq_steward.runtime.jobs import run_copy, run_load
+from bq_steward.runtime.errors import reason_of
+from bq_steward.runtime.jobs import also_retrying, run_copy, run_load
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import Sql
@@ -47,11 +47,8 @@ class Datasets:
     def _remove(self, name: DatasetName, creation: Future[None]) -> None:
         # A creation that is under way is waited for. One that failed may have lost only its reply.
         failed = creation.exception()
-        limits = self._cloud.limits
         # A job that is still running can add a table while the dataset is being emptied.
-        limits["retry"] = limits["retry"].with_predicate(
-            lambda error: is_passing(error) or reason_of(error) == "resourceInUse"
-        )
+        limits = also_retrying(self._cloud, lambda error: reason_of(error) == "resourceInUse")
         try:
             self._cloud.bigquery.delete_dataset(
                 str(name), delete_contents=True, not_found_ok=True, **limits

@@ -14,7 +14,7 @@ from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.tour import Tour
 from bq_steward.pricing import TITLES, Route
 from bq_steward.runtime.config.pricing import Model
-from bq_steward.runtime.wording import counted, money
+from bq_steward.runtime.wording import counted, first, money
 
 _MARTS_SHOWN = 8
 _SLACK_LINES_SHOWN = 5
@@ -105,9 +105,9 @@ def _show_message(terminal: Terminal, message: dict[str, Any]) -> None:
     if "blocks" in message:
         title, *sections = (block["text"]["text"] for block in message["blocks"])
         lines = [line for line in "\n".join(sections).splitlines() if line]
-        if len(lines) > _SLACK_LINES_SHOWN:
-            lines[_SLACK_LINES_SHOWN:] = ["…"]
-        plain = re.sub(r"<[^|>]*\|([^>]*)>", r"\1", "\n".join(lines))
+        plain = re.sub(
+            r"<[^|>]*\|([^>]*)>", r"\1", "\n".join(first(lines, _SLACK_LINES_SHOWN, "line"))
+        )
         plain = re.sub(r"(?<!\S)\*(\w[^*\n]*)\*|`", lambda bold: bold[1] or "", plain)
         terminal.say(html.unescape(title), "bold")
         terminal.paragraph(html.unescape(plain), 2)

@@ -1,5 +1,6 @@
 """The routes that a refresh stores, the refusals that mart jobs add, and reading the two as one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self, TypeVar
@@ -120,6 +121,10 @@ class Stored:
     routes: dict[TableName, Route]
     #: What had to be left out.
     notes: list[str]
+
+
+def still_binding(refusals: Mapping[Model, Refusal], now: datetime) -> dict[Model, Refusal]:
+    return {model: each for model, each in refusals.items() if now - each.at < MEMORY}
 
 
 def takes_default(cause: str) -> str:

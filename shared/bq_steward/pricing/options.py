@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from bq_steward.pricing._store import MEMORY, Refusal, Route
+from bq_steward.pricing._store import Refusal, Route, still_binding
 from bq_steward.pricing.eligibility import Eligibility, last_resort, too_slow
 from bq_steward.pricing.history import Job
 from bq_steward.pricing.marts import Mart
@@ -92,7 +92,7 @@ class Rules:
             if job.refusal:
                 at = datetime.fromtimestamp(job.end, UTC)
                 refusals[job.model] = Refusal(cause=job.refusal, at=at)
-        return {model: each for model, each in refusals.items() if self.now - each.at < MEMORY}
+        return still_binding(refusals, self.now)
 
 
 def _last_model(jobs: Sequence[Job]) -> Model:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from bq_steward.pricing._store import MEMORY, REFUSALS, ROUTES, Route, Stored, read_stored
+from bq_steward.pricing._store import REFUSALS, ROUTES, Route, Stored, read_stored, still_binding
 from bq_steward.pricing.decision import Observed, decide
 from bq_steward.pricing.eligibility import datasets_touched
 from bq_steward.pricing.history import read_history
@@ -80,8 +80,7 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
 
 
 def _without_old_refusals(route: Route, now: datetime) -> Route:
-    refusals = {model: each for model, each in route.refusals.items() if now - each.at < MEMORY}
-    return route.model_copy(update={"refusals": refusals})
+    return route.model_copy(update={"refusals": still_binding(route.refusals, now)})
 
 
 def _check_prices(cloud: Cloud) -> None:

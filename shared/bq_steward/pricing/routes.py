@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bq_steward.pricing._store import (
-    MEMORY,
     REFUSALS,
     Refusal,
     RefusedJob,
     Route,
     read_stored,
+    still_binding,
     takes_default,
 )
 from bq_steward.pricing.naming import mart_of, parse_mart
@@ -112,11 +112,8 @@ class RouteBook:
 
         With every other model ruled out, that may be where it was refused.
         """
-        mart, model, refusal = (
-            refused.table,
-            refused.route,
-            Refusal(cause=cause, at=self._cloud.rough_now()),
-        )
+        mart, model = refused.table, refused.route
+        refusal = Refusal(cause=cause, at=self._cloud.rough_now())
         with self._lock:
             self._refused.setdefault(mart, {})[model] = refusal
             stored = self._route(mart)
@@ -129,8 +126,9 @@ class RouteBook:
 
     def _route(self, mart: TableName) -> Route | None:
         route = self._routes.get(mart)
-        for model, refusal in self._refused.get(mart, {}).items():
-            if route and self._cloud.rough_now() - refusal.at < MEMORY:
+        if route and mart in self._refused:
+            binding = still_binding(self._refused[mart], self._cloud.rough_now())
+            for model, refusal in binding.items():
                 route = route.refused(model, refusal, self._pricing)
         return route
 

@@ -92,12 +92,16 @@ def is_passing(error: BaseException) -> bool:
     return not is_final and error.code in _PASSING_STATUSES
 
 
+def is_denied(error: BaseException) -> bool:
+    """A missing permission. BigQuery answers 403 to a quota or a rate limit as well."""
+    return isinstance(error, api.Forbidden) and reason_of(error) in (None, "accessDenied")
+
+
 def describe(error: BaseException) -> str:
     """The cause and, for a refused permission or a limit, the way out."""
-    reason = reason_of(error)
-    if isinstance(error, api.Forbidden) and reason in (None, "accessDenied"):
+    if is_denied(error):
         return f"{cause_of(error)} `bq-steward doctor` lists what to grant."
-    return cause_of(error) + _LIMITS.get(reason or "", "")
+    return cause_of(error) + _LIMITS.get(reason_of(error) or "", "")
 
 
 def cause_of(error: BaseException) -> str:

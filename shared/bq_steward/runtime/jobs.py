@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 from google.api_core.exceptions import Conflict, NotFound
 from google.cloud import bigquery
 
-from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.cloud import CallLimits, Cloud
 from bq_steward.runtime.errors import PassingFault, is_passing
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.templates import Sql
@@ -139,7 +139,9 @@ def run_job(
             job = start(attempt_id)
             cloud.clock.hear(job.ended or job.created)
         except Conflict:
-            job = cast(Job, _attach(cloud, attempt_id))
+            # Just after a conflict, jobs.get may not know the job yet.
+            limits = also_retrying(cloud, lambda error: isinstance(error, NotFound))
+            job = cast(Job, cloud.bigquery.get_job(attempt_id, **limits))
             if job.error_result and job.error_result.get("reason") not in final:
                 continue
         _wait(cloud, job)
@@ -152,11 +154,11 @@ def run_job(
         resubmissions += 1
 
 
-def _attach(cloud: Cloud, job_id: str) -> object:
+def also_retrying(cloud: Cloud, will_pass: Callable[[Exception], bool]) -> CallLimits:
+    """`cloud.limits` for a call that has a passing failure of its own."""
     limits = cloud.limits
-    # Just after a conflict, jobs.get may not know the job yet.
-    retry = limits["retry"].with_predicate(lambda e: isinstance(e, NotFound) or is_passing(e))
-    return cloud.bigquery.get_job(job_id, retry=retry, timeout=limits["timeout"])
+    limits["retry"] = limits["retry"].with_predicate(lambda e: will_pass(e) or is_passing(e))
+    return limits
 
 
 def _wait(cloud: Cloud, job: Job) -> None:

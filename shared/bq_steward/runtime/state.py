@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from google.api_core.exceptions import Forbidden, NotFound
@@ -32,8 +33,8 @@ from bq_steward.runtime._migrations import (
 )
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.creation import create_table
-from bq_steward.runtime.errors import PassingFault, StewardError, is_passing
-from bq_steward.runtime.jobs import run_load
+from bq_steward.runtime.errors import PassingFault, StewardError
+from bq_steward.runtime.jobs import also_retrying, run_load
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import render
@@ -225,7 +226,8 @@ def read_together(
     if len(tables) > 1:
         tables = [each for each in tables if _may_exist(cloud, each.table(cloud))]
     names = {each: each.table(cloud) for each in tables}
-    opened, refused = [], {}
+    opened = []
+    refused: dict[str, Refused] = {}
     for table, row in _select(cloud, tables, {"scopes": scopes, "keys": keys, "since": since}):
         version, body, _, scope, recorded_at = row[:]
         try:
@@ -284,20 +286,11 @@ def _may_exist(cloud: Cloud, table: TableName) -> bool:
 
 
 def _insert(cloud: Cloud, table: TableName, rows: list[dict[str, object]]) -> None:
-    limits = cloud.limits
-
-    def will_pass(error: Exception) -> bool:
-        if isinstance(error, NotFound):
-            # A new table can be unknown to the streaming service for a while. A dropped one raises.
-            return bool(cloud.bigquery.get_table(str(table), **limits))
-        return is_passing(error)
-
-    retry = limits["retry"].with_predicate(will_pass)
+    # A new table can be unknown to the streaming service for a while. A dropped one raises.
+    look = partial(cloud.bigquery.get_table, str(table), **cloud.limits)
+    limits = also_retrying(cloud, lambda error: isinstance(error, NotFound) and bool(look()))
     for start in range(0, len(rows), _ROWS_PER_INSERT):
         batch = rows[start : start + _ROWS_PER_INSERT]
         ids = [hashlib.sha256(repr(row).encode()).hexdigest() for row in batch]
-        refused = cloud.bigquery.insert_rows_json(
-            str(table), batch, ids, retry=retry, timeout=limits["timeout"]
-        )
-        if refused:
+        if refused := cloud.bigquery.insert_rows_json(str(table), batch, ids, **limits):
             raise PassingFault(f"{table} refused a row: {refused[0]['errors'][0].get('reason')}.")
