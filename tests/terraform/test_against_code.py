@@ -12,7 +12,7 @@ from bq_sandbox.remote import Remote
 from bq_sandbox.server import Sandbox
 from bq_steward.pricing.router import Router
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.unused._model.state import SEARCHES, SearchPart
+from bq_steward.unused._store import SEARCHES, SearchPart
 from bq_steward.views.sync import apply_plan, plan_views
 from tests.harness.steward import Steward
 from tests.pricing.jobs import SOURCE, three_marts

@@ -3,7 +3,7 @@
 import pytest
 
 from bq_steward.runtime.names import TableName
-from bq_steward.warehouse.downstream import downstream_of
+from bq_steward.warehouse._dependents import downstream_of
 
 TMP = "__dbt_tmp093719794632"
 

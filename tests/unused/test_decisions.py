@@ -3,7 +3,7 @@
 import pytest
 
 from bq_steward.runtime.errors import InputError
-from bq_steward.unused._lifecycle.decisions import tables_to_retire
+from bq_steward.unused._lifecycle.decision_file import tables_to_retire
 
 
 def chosen(tmp_path, text):

@@ -4,7 +4,7 @@ import pytest
 from google.cloud import bigquery
 
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._model.retirements import RETIREMENTS
+from bq_steward.unused._store import RETIREMENTS
 from tests.unused.history import ANALYST
 
 VIEWER = "roles/bigquery.dataViewer"

@@ -1,5 +1,5 @@
 from bq_steward.runtime.names import TableName
-from bq_steward.warehouse.downstream import downstream_of
+from bq_steward.warehouse._dependents import downstream_of
 from tests.unused.history import Past
 
 

@@ -1,5 +1,5 @@
 from bq_steward.runtime.names import TableName
-from bq_steward.warehouse.readers import recent_readers
+from bq_steward.warehouse._dependents import recent_readers
 from tests.unused.history import ANALYST, LOG, Past
 
 

@@ -20,9 +20,7 @@ from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.jobs import run_statement
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.queries import current_user
-from bq_steward.unused._lifecycle.restoring import plan_restore, restore
-from bq_steward.unused._lifecycle.retire_plans import plan_retirement
-from bq_steward.unused._lifecycle.retiring import retire
+from bq_steward.unused import plan_restore, plan_retirement, restore, retire
 from bq_steward.views import apply_plan, plan_views
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.lineage import Search, search_lineage

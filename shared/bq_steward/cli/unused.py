@@ -1,11 +1,13 @@
-"""`bq-steward unused`. The job is imported inside each command, so that `--help` stays quick."""
+"""`bq-steward unused`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bq_steward import unused
 from bq_steward.cli.invocation import Invocation, YesOption, command, parse_day
+from bq_steward.cli.unused_display import show_explanation, show_notes, show_plan, show_scan
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import TableName
@@ -29,29 +31,24 @@ def scan(
     slack: Annotated[bool, typer.Option("--slack", help="Post the report to Slack.")] = False,
 ) -> None:
     """Give every table a verdict, and rank the unused ones by what they cost."""
-    from bq_steward.cli.unused_display import show_scan
-    from bq_steward.unused import scanning
-    from bq_steward.unused._report.reporting import candidates_csv, post_report
-
     cloud = invocation.cloud
     if slack and cloud.config.slack is None:
         raise InputError("--slack needs a `slack` section in the configuration.")
     if csv and (csv.exists() or not csv.parent.is_dir()):
         cause = "exists, and may hold decisions" if csv.exists() else "is in no existing folder"
         raise InputError(f"{csv} {cause}. Name another file.")
-    run_id = scanning.new_run_id(cloud)
-    result = scanning.scan(cloud, run_id=run_id)
+    run_id = unused.new_run_id(cloud)
+    result = unused.scan(cloud, run_id=run_id)
     if csv:
+        content = unused.candidates_csv(result.summary, result.candidates)
         try:
-            csv.write_text(
-                candidates_csv(result.summary, result.candidates), "utf-8-sig", newline=""
-            )
+            csv.write_text(content, "utf-8-sig", newline="")
         except OSError as error:
             raise InputError(f"Cannot write {csv}: {error.strerror}.") from error
     ok = result.summary.complete
     if slack:
         try:
-            post_report(cloud, run_id, result.summary, result.tables)
+            unused.post_report(cloud, run_id, result.summary, result.tables)
         except EXPECTED as error:  # the result is still worth showing
             invocation.terminal.note(f"The report was not posted: {describe(error)}", "red")
             ok = False
@@ -61,18 +58,14 @@ def scan(
 @command(app, "explain", "unused explain acme.marts.daily_kpis")
 def explain(invocation: Invocation, table: TableArgument) -> None:
     """Show a table's evidence, and the way to the reader that keeps it alive."""
-    from bq_steward.cli.unused_display import show_explanation
-    from bq_steward.unused._report import explaining
-
     cloud = invocation.cloud
-    explanation = explaining.explain(cloud, TableName.parse(table))
+    explanation = unused.explain(cloud, TableName.parse(table))
     finding = explanation.finding
     document = {name: getattr(finding, name) for name in finding.__dataclass_fields__}
+    document |= {"tree": explanation.tree, "notes": explanation.notes}
+    currency = prices_for(cloud.config).currency
     invocation.finish(
-        {**document, "tree": explanation.tree, "notes": explanation.notes},
-        lambda: show_explanation(
-            invocation.terminal, explanation, prices_for(cloud.config).currency
-        ),
+        document, lambda: show_explanation(invocation.terminal, explanation, currency)
     )
 
 
@@ -92,17 +85,15 @@ def keep(
     remove: Annotated[bool, typer.Option("--remove", help="Lift the mark.")] = False,
 ) -> None:
     """Mark a table as kept, so that neither it nor what feeds it is a candidate."""
-    from bq_steward.unused._lifecycle import keeping
-
     name = TableName.parse(table)
     if remove:
         if reason or until:
             raise InputError("--remove takes neither --reason nor --until.")
-        mark = keeping.release(invocation.cloud, name)
+        mark = unused.release(invocation.cloud, name)
         said = f"{mark.table} is no longer kept."
     else:
         end = parse_day(until, "--until")
-        mark = keeping.keep(invocation.cloud, name, reason, end)
+        mark = unused.keep(invocation.cloud, name, reason, end)
         said = f"{mark.table} is kept{f' until {end}' if end else ''}."
     invocation.finish(mark, lambda: invocation.terminal.say(said))
 
@@ -114,10 +105,7 @@ def retire(
         list[str] | None, typer.Argument(metavar="TABLE", help="Tables, views or shard families.")
     ] = None,
     source: Annotated[
-        Path | None,
-        typer.Option(
-            "--from", metavar="FILE", help="The report's CSV, as a meeting has edited it."
-        ),
+        Path | None, typer.Option("--from", metavar="FILE", help="The report's CSV, as edited.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Retire them despite the evidence.")
@@ -126,28 +114,26 @@ def retire(
     yes: YesOption = False,
 ) -> None:
     """Check the evidence afresh, save each table, and drop it."""
-    from bq_steward.cli.unused_display import show_notes, show_plan
-    from bq_steward.unused._lifecycle import retire_plans, retiring
-    from bq_steward.unused._lifecycle.decisions import tables_to_retire
-
     if bool(tables) == bool(source):
         raise InputError("Name the tables to retire, or a file with --from, but not both.")
-    names = tables_to_retire(source) if source else [TableName.parse(t) for t in tables or ()]
+    names = (
+        unused.tables_to_retire(source) if source else [TableName.parse(t) for t in tables or ()]
+    )
     cloud, terminal = invocation.cloud, invocation.terminal
     days = required(cloud.config.unused, "unused").retire_days
-    plan = retire_plans.plan_retirement(cloud, names)
+    plan = unused.plan_retirement(cloud, names)
     if dry_run:
         passes = force or not any(each.objections for each in plan.tables)
         invocation.finish({"plan": plan}, lambda: show_plan(terminal, plan), ok=passes)
         return
     if not force:
-        retiring.refuse_doubtful(plan)
+        unused.refuse_doubtful(plan)
     show_plan(terminal, plan)
     if count := sum(len(each.members) for each in plan.tables):
         question = f"Drop {counted(count, 'table')}, restorable for {counted(days, 'day')}?"
         invocation.confirm(question, yes)
     invocation.resume = "Whatever was dropped had been saved. Run the same command to go on."
-    outcome = retiring.retire(cloud, plan, force=force)
+    outcome = unused.retire(cloud, plan, force=force)
 
     def show() -> None:
         show_notes(terminal, [f"{each.table}: {each.cause}" for each in outcome.failed])
@@ -170,24 +156,20 @@ def restore(
     ] = False,
 ) -> None:
     """Bring a retired table back, with its metadata and grants."""
-    from bq_steward.cli.unused_display import show_notes
-    from bq_steward.unused._lifecycle import restoring
-
     cloud, terminal = invocation.cloud, invocation.terminal
-    plan = restoring.plan_restore(cloud, TableName.parse(table))
+    plan = unused.plan_restore(cloud, TableName.parse(table))
     if not force:
         plan.missed.refuse()
     show_notes(terminal, plan.warnings)
     invocation.confirm(f"Restore {counted(len(plan.retirements), 'table')}?", yes)
     invocation.resume = "Run the same command to finish the restore."
-    outcome = restoring.restore(cloud, plan, force=force)
+    outcome = unused.restore(cloud, plan, force=force)
 
     def show() -> None:
         show_notes(terminal, [f"{each.table}: {each.cause}" for each in outcome.failed])
         terminal.say(f"Restored {counted(len(outcome.restored), 'table')}.", "bold")
         for request in outcome.missed_purges if outcome.restored else ():
-            terminal.say(
-                f"Erase its rows again: bq-steward purge apply {request}, or plan it anew."
-            )
+            again = f"bq-steward purge apply {request}, or plan it anew"
+            terminal.say(f"Erase its rows again: {again}.")
 
     invocation.finish(outcome, show, ok=not outcome.failed)

@@ -7,12 +7,9 @@ from rich.tree import Tree
 
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.wording import counted, money, size, the_rest
-from bq_steward.unused._model.findings import Finding, Scan
-from bq_steward.unused._model.wording import reader_name, size_and_cost, the_others, totals
 
 if TYPE_CHECKING:
-    from bq_steward.unused._lifecycle.retire_plans import RetirePlan
-    from bq_steward.unused._report.explaining import Branch, Explanation
+    from bq_steward.unused import Explanation, Finding, RetirePlan, Scan
 
 _ROWS = 30
 _TREE_LINES = 200
@@ -22,14 +19,14 @@ _STYLES = {"unused": "red", "likely_unused": "yellow", "unknown": "magenta", "ac
 _ORIGINS = {"job": "built by a job", "view": "a view of it", "lineage": "linked in Data Lineage"}
 
 
-def show_scan(terminal: Terminal, scan: Scan, everything: bool) -> None:
+def show_scan(terminal: Terminal, scan: "Scan", everything: bool) -> None:
     summary, candidates = scan.summary, scan.candidates
     rows = [
         (
             each.table,
             text(each.verdict, _STYLES.get(each.verdict, "")),
             each.wave or "",
-            *size_and_cost(each, summary.currency),
+            *each.size_and_cost(summary.currency),
         )
         for each in (scan.tables if everything else candidates[:_ROWS])
     ]
@@ -38,8 +35,8 @@ def show_scan(terminal: Terminal, scan: Scan, everything: bool) -> None:
         terminal.table(headers, rows, right=headers[1:])
         for line in (*the_rest(len(candidates) - len(rows), see="--all or --csv FILE"), ""):
             terminal.say(line)
-    terminal.paragraph(totals(summary), 0, "bold")
-    terminal.say(the_others(summary))
+    terminal.paragraph(summary.totals, 0, "bold")
+    terminal.say(summary.the_others)
     show_notes(terminal, summary.notes)
     if candidates:
         terminal.say("For the evidence: bq-steward unused explain TABLE")
@@ -54,7 +51,7 @@ def show_explanation(terminal: Terminal, explanation: "Explanation", currency: s
     for label, value in _facts(finding, currency):
         terminal.say(f"  {label:<15}{value}")
     terminal.say()
-    terminal.show(_tree(explanation.tree[:_TREE_LINES]))
+    terminal.show(_tree(explanation))
     for line in the_rest(len(explanation.tree) - _TREE_LINES, see="--json"):
         terminal.say(line)
     show_notes(terminal, explanation.notes)
@@ -85,7 +82,7 @@ def show_notes(terminal: Terminal, notes: Sequence[str]) -> None:
         terminal.note(note, "yellow")
 
 
-def _facts(finding: Finding, currency: str) -> Iterator[tuple[str, str]]:
+def _facts(finding: "Finding", currency: str) -> Iterator[tuple[str, str]]:
     kind = finding.kind.lower().replace("_", " ")
     yield "Kind", f"family of {counted(finding.shards, 'shard')}" if finding.shards else kind
     if finding.size_bytes is not None:
@@ -96,18 +93,14 @@ def _facts(finding: Finding, currency: str) -> Iterator[tuple[str, str]]:
     if writer := finding.writer:
         yield "Written by", f"{writer}, last on {writer.last_write:%Y-%m-%d}"
     yield "Reads", f"{finding.reads:,} in the window, builds of other tables included"
-    who = reader_name(finding.last_reader)
-    yield (
-        "Last real read",
-        f"{finding.last_read:%Y-%m-%d} by {who}" if finding.last_read else "none",
-    )
+    yield "Last real read", finding.last_use or "none"
     for ignored in finding.ignored_reads:
         yield "Ignored reads", f"{ignored}, last on {ignored.last:%Y-%m-%d}"
 
 
-def _tree(branches: Sequence["Branch"]) -> Tree:
+def _tree(explanation: "Explanation") -> Tree:
     path: list[Tree] = []
-    for branch in branches:
+    for branch in explanation.tree[:_TREE_LINES]:
         label = text(branch.name, _STYLES.get(branch.verdict or "", ""))
         facts = [branch.verdict, branch.wave and f"wave {branch.wave}"]
         facts += [branch.origin and _ORIGINS[branch.origin], branch.note]

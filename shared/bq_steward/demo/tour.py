@@ -25,8 +25,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._model.findings import Scan, ranked
-from bq_steward.unused._model.state import SCANS, VERDICTS
+from bq_steward.unused import Scan, read_scan
 
 _SHARDS = TableName("acme", "analytics", "events_*")
 
@@ -50,9 +49,9 @@ class Tour:
 
     def find_unused(self) -> Scan:
         self._schedule("lineage-scan")
-        [stored] = SCANS.read(self.cloud)
-        verdicts = VERDICTS.read(self.cloud, scopes=[stored.run_id])
-        return Scan(stored.summary, tuple(ranked(each.finding for each in verdicts)), ())
+        found = read_scan(self.cloud)
+        assert found
+        return found
 
     def sync_views(self) -> list[Sight]:
         self._schedule("view-sync")

@@ -7,7 +7,7 @@ from statistics import fmean
 import networkx as nx
 
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._model.findings import Finding, Scan
+from bq_steward.unused import Finding, Scan
 
 BOX_WIDTH, BOX_HEIGHT = 184, 46
 _COLUMN_PITCH, _ROW_PITCH, _TOP = BOX_WIDTH + 28, BOX_HEIGHT + 12, 26

@@ -14,8 +14,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import EXPECTED, InputError, cause_of, describe
 from bq_steward.runtime.queries import current_user
-from bq_steward.unused._model.findings import Scan
-from bq_steward.unused.scanning import scan
+from bq_steward.unused import Scan, scan
 from bq_steward.views import ViewPlan, plan_views
 
 T = TypeVar("T")

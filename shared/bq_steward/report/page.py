@@ -19,7 +19,7 @@ from bq_steward.report.contents import Contents
 from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.wording import and_more, counted, money, size
-from bq_steward.unused._model.findings import Finding
+from bq_steward.unused import Finding
 
 
 def check_writable(path: Path) -> None:

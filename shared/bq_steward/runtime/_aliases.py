@@ -5,7 +5,7 @@ a file. A name that changed as well has an entry of its own.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -51,25 +51,35 @@ _ALIASES = {
     "runtime.state": "runtime._events",
     "unused.appraisal": "unused._verdicts.appraisal",
     "unused.batches": "unused._lifecycle.batches",
-    "unused.decisions": "unused._lifecycle.decisions",
+    "unused.decisions": "unused._lifecycle.decision_file",
     "unused.doubts": "unused._evidence.doubts",
-    "unused.evidence": "unused._evidence.evidence",
-    "unused.explaining": "unused._report.explaining",
+    "unused.evidence": "unused._evidence.observation warehouse.nodes",
+    "unused.explaining": "unused._report.explanation",
     "unused.findings": "unused._model.findings",
     "unused.graph": "unused._verdicts.graph",
     "unused.inventory": "unused._evidence.inventory",
-    "unused.keeping": "unused._lifecycle.keeping",
-    "unused.reporting": "unused._report.reporting",
+    "unused.keeping": "unused._lifecycle.keeping unused._evidence.inventory",
+    "unused.reporting": "unused._report.candidates",
     "unused.restoring": "unused._lifecycle.restoring",
     "unused.retire_plans": "unused._lifecycle.retire_plans",
-    "unused.retirements": "unused._model.retirements",
+    "unused.retirements": "unused._store",
     "unused.retiring": "unused._lifecycle.retiring",
-    "unused.state": "unused._model.state",
+    "unused.state": "unused._store",
     "unused.verdicts": "unused._verdicts.verdicts",
-    "unused.wording": "unused._model.wording",
+    "unused.wording": "warehouse._usage",
     "views.datasets": "warehouse._datasets",
     "views.misses": "views.vetting",
+    "warehouse.activity": "warehouse._usage",
     "warehouse.columns": "warehouse._schemas",
+    "warehouse.downstream": "warehouse._dependents",
+    "warehouse.readers": "warehouse._dependents",
+}
+#: Functions that became methods, whose first argument can no longer be passed by its name.
+_METHODS: dict[str, Callable[..., object]] = {
+    "unused.keeping:today": lambda cloud: cloud.today(),
+    "unused.wording:size_and_cost": lambda finding, currency: finding.size_and_cost(currency),
+    "unused.wording:the_others": lambda summary: summary.the_others,
+    "unused.wording:totals": lambda summary: summary.totals,
 }
 _ROOT = "bq_steward."
 _MODULES = {_ROOT + old.partition(":")[0] for old in _ALIASES}
@@ -79,6 +89,8 @@ class _Alias(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
             return [each for each in dir(self) if not each.startswith("_")]
+        if method := _METHODS.get(f"{self.__name__.removeprefix(_ROOT)}:{name}"):
+            return method
         if found := self._find(name):
             return getattr(*found)
         raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
@@ -92,7 +104,7 @@ class _Alias(ModuleType):
 
     def __dir__(self) -> list[str]:
         prefix = self.__name__.removeprefix(_ROOT) + ":"
-        renamed = [old.removeprefix(prefix) for old in _ALIASES if old.startswith(prefix)]
+        renamed = [n.removeprefix(prefix) for n in (*_ALIASES, *_METHODS) if n.startswith(prefix)]
         return sorted({*vars(self), *renamed, *(n for home in self._homes() for n in vars(home))})
 
     def _homes(self) -> list[ModuleType]:

@@ -1,7 +1,7 @@
 """What `doctor` checks for the unused-tables job."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import cache, partial
 
@@ -11,10 +11,9 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.wording import counted, some
 from bq_steward.unused._evidence.doubts import log_hole
-from bq_steward.unused._evidence.evidence import find_roots
-from bq_steward.unused._evidence.inventory import Inventory, take_inventory
-from bq_steward.unused._lifecycle.keeping import idle_globs
-from bq_steward.unused._model.state import KEEPS
+from bq_steward.unused._evidence.inventory import Inventory, idle_globs, take_inventory
+from bq_steward.unused._evidence.observation import find_roots
+from bq_steward.unused._store import KEEPS
 from bq_steward.warehouse.audit_log import COVERAGE_LEAD, find_audit_log, log_coverage
 from bq_steward.warehouse.history import (
     SHARING_PERMISSION,
@@ -40,23 +39,17 @@ def checks(cloud: Cloud) -> Iterator[Check]:
     inventory = cache(lambda: take_inventory(cloud))
 
     def grants(role: str, *projects: str) -> str:
-        return "\n".join(
-            grant_command(p, f"roles/{role}", account) for p in dict.fromkeys(projects)
-        )
+        return "\n".join(grant_command(p, f"roles/{role}", account) for p in projects)
 
-    listing = probe(
-        "Tables",
-        lambda: _tables(inventory()),
-        grants("bigquery.metadataViewer", *settings.projects),
-    )
+    fix = grants("bigquery.metadataViewer", *settings.projects)
+    listing = probe("Tables", lambda: _tables(inventory()), fix)
     yield listing
     if listing.status == "ok":
         yield from _scope_checks(cloud, inventory())
     for project in job_projects(config):
-        attempt = partial(_job_history, cloud, project)
-        yield probe(
-            f"Job history of {project}", attempt, grants("bigquery.resourceViewer", project)
-        )
+        fix = grants("bigquery.resourceViewer", project)
+        attempt = partial(_works, "It can be read.", probe_job_history, cloud, project)
+        yield probe(f"Job history of {project}", attempt, fix)
     for project in settings.projects:
         fix = (
             f"gcloud iam roles create {_SHARING_ROLE} --project={project} "
@@ -65,7 +58,9 @@ def checks(cloud: Cloud) -> Iterator[Check]:
         )
         attempt = partial(_subscribers, cloud, project)
         yield probe(f"Subscribers of {project}", attempt, fix, optional=True)
-    yield from _log_checks(cloud, grants("bigquery.dataViewer", _log_project(cloud)))
+    yield from _log_checks(
+        cloud, grants("bigquery.dataViewer", (config.audit_log or config).project)
+    )
     projects = list(dict.fromkeys([config.project, *job_projects(config)]))
     enable = [f"gcloud services enable datalineage.googleapis.com --project={p}" for p in projects]
     fix = "\n".join([*enable, grants("datalineage.viewer", *projects)])
@@ -75,7 +70,7 @@ def checks(cloud: Cloud) -> Iterator[Check]:
             f"ALTER PROJECT `{project}` SET OPTIONS "
             f"(`region-{config.location.lower()}.enable_info_schema_storage` = TRUE)"
         )
-        attempt = partial(_storage, cloud, project)
+        attempt = partial(_works, "TABLE_STORAGE is on.", storage_rows, cloud, project)
         yield probe(f"Table sizes of {project}", attempt, fix, optional=True)
     yield probe(
         "Keep marks",
@@ -96,22 +91,14 @@ def _tables(inventory: Inventory) -> str:
 
 def _scope_checks(cloud: Cloud, inventory: Inventory) -> Iterator[Check]:
     if inventory.elsewhere:
-        places = [f"{name} ({location})" for name, location in inventory.elsewhere.items()]
         fix = "Write a configuration for each location."
-        yield Check("Locations", "warning", f"Not covered: {some(places, 5)}.", fix)
+        yield Check("Locations", "warning", f"Not covered: {some(inventory.places)}.", fix)
     if required(cloud.config.unused, "unused").roots:
-        yield probe(
-            "Roots",
-            lambda: some(find_roots(cloud.config, inventory), 5),
-            "Correct `unused.roots`.",
-        )
+        roots = partial(find_roots, cloud.config, inventory)
+        yield probe("Roots", lambda: some(roots()), "Correct `unused.roots`.")
     if idle := idle_globs(cloud, inventory.subjects.values()):
         detail = f"No table matches {some(idle, 5)}."
         yield Check("Keep list", "warning", detail, "Write `unused.keep` as PROJECT.DATASET.TABLE.")
-
-
-def _log_project(cloud: Cloud) -> str:
-    return cloud.config.audit_log.project if cloud.config.audit_log else cloud.config.project
 
 
 def _log_checks(cloud: Cloud, grant: str) -> Iterator[Check]:
@@ -146,11 +133,6 @@ def _subscribers(cloud: Cloud, project: str) -> str:
     return "Their reads can be seen."
 
 
-def _job_history(cloud: Cloud, project: str) -> str:
-    probe_job_history(cloud, project)
-    return "It can be read."
-
-
 def _lineage(cloud: Cloud) -> str:
     search = Search(deque([entity_of(KEEPS.table(cloud))]))
     search_lineage(cloud, search)
@@ -159,6 +141,6 @@ def _lineage(cloud: Cloud) -> str:
     return "It can be searched."
 
 
-def _storage(cloud: Cloud, project: str) -> str:
-    storage_rows(cloud, project)
-    return "TABLE_STORAGE is on."
+def _works(said: str, attempt: Callable[[Cloud, str], object], cloud: Cloud, project: str) -> str:
+    attempt(cloud, project)
+    return said

@@ -12,9 +12,9 @@ from google.api_core.exceptions import Forbidden
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import cause_of
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._evidence.evidence import Observation, observe
-from bq_steward.unused._model.findings import Feed, Finding, Scan, Summary, Verdict
-from bq_steward.unused._model.state import (
+from bq_steward.unused._evidence.observation import Observation, observe
+from bq_steward.unused._model.findings import Feed, Finding, Scan, Summary, Verdict, ranked
+from bq_steward.unused._store import (
     EDGES,
     SCANS,
     VERDICTS,
@@ -35,10 +35,9 @@ def scan(cloud: Cloud, *, remember: bool = True, run_id: str | None = None) -> S
     """Judge every table. Somebody who may not write the state gets a note instead."""
     observed = observe(cloud, thrifty=True)
     result = _conclude(cloud, observed)
-    if not remember:
-        return result
     try:
-        _store(cloud, run_id or new_run_id(cloud), observed, result)
+        if remember:
+            _store(cloud, run_id or new_run_id(cloud), observed, result)
     except Forbidden as error:
         note = f"This scan's edges and verdicts are not remembered: {cause_of(error)}"
         return replace(result, summary=replace(result.summary, notes=(*result.summary.notes, note)))
@@ -51,6 +50,14 @@ def scan_and_store(cloud: Cloud, run_id: str, search: Search | None) -> Scan:
     result = _conclude(cloud, observed, run_id)
     _store(cloud, run_id, observed, result)
     return result
+
+
+def read_scan(cloud: Cloud, run_id: str | None = None) -> Scan | None:
+    """The stored scan of that run, or else the latest. Its edges are not stored."""
+    if not (stored := SCANS.read(cloud, keys=[run_id] if run_id else ())):
+        return None
+    verdicts = VERDICTS.read(cloud, scopes=[stored[-1].run_id])
+    return Scan(stored[-1].summary, tuple(ranked(each.finding for each in verdicts)), ())
 
 
 def new_run_id(cloud: Cloud) -> str:

@@ -11,20 +11,11 @@ from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, is_pas
 from bq_steward.runtime.jobs import StillRunning
 from bq_steward.runtime.messages import Message, Tick
 from bq_steward.runtime.push import Handler
-from bq_steward.unused._evidence.evidence import find_roots, recall_edges, start_search
 from bq_steward.unused._evidence.inventory import take_inventory
-from bq_steward.unused._model.findings import ranked
-from bq_steward.unused._model.state import (
-    JOB,
-    LINKS,
-    SCANS,
-    SEARCHES,
-    VERDICTS,
-    FoundLink,
-    SearchPart,
-)
-from bq_steward.unused._report.reporting import post_report
-from bq_steward.unused.scanning import scan_and_store
+from bq_steward.unused._evidence.observation import find_roots, recall_edges, start_search
+from bq_steward.unused._report.candidates import post_report
+from bq_steward.unused._store import JOB, LINKS, SEARCHES, FoundLink, SearchPart
+from bq_steward.unused.scanning import read_scan, scan_and_store
 from bq_steward.warehouse.lineage import Search, search_lineage
 
 RunId = Annotated[str, Field(min_length=1, max_length=100)]
@@ -77,9 +68,8 @@ def report_step(message: Message, cloud: Cloud) -> Sequence[Message]:
     """After `{}` it searches lineage itself, as far as one message allows."""
     assert isinstance(message, Tick | Report | ContinueReport)
     run_id = message.run_id
-    if stored := SCANS.read(cloud, keys=[run_id]):  # Slack failed, or the message came twice
-        findings = ranked(each.finding for each in VERDICTS.read(cloud, scopes=[run_id]))
-        post_report(cloud, run_id, stored[0].summary, findings)
+    if stored := read_scan(cloud, run_id):  # Slack failed, or the message came twice
+        post_report(cloud, run_id, stored.summary, stored.tables)
         return []
     search = None
     part = None if isinstance(message, Tick) else message.part

@@ -117,11 +117,8 @@ def covered_datasets(source: ViewSource, cloud: Cloud) -> dict[DatasetName, Data
             if name == source.source:
                 raise InputError(f"The source dataset {name} does not exist.") from error
             continue
-        if not cloud.config.covers(found[name].location):
-            raise InputError(
-                f"{name} is in {found[name].location}, and is not covered: this configuration is "
-                f"for {cloud.config.location}. A source and its views must share that location."
-            )
+        advice = "A source and its views must share that location."
+        cloud.config.check_location(name, found[name].location, advice)
     return found
 
 

@@ -4,10 +4,9 @@ import json
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial, reduce
-from typing import Literal
+from functools import cache, partial
 
 from google.cloud.bigquery import Row
 
@@ -17,11 +16,10 @@ from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
 from bq_steward.warehouse._pieces import Piece, in_pieces
+from bq_steward.warehouse._usage import Activity, Reading, Writing
 from bq_steward.warehouse.history import History
 from bq_steward.warehouse.nodes import DBT_STAGING
 from bq_steward.warehouse.shards import family_of
-
-Ignored = Literal["own_job", "own_output", "dbt_test", "principal"]
 
 _PATTERNS = {
     "around_name": r"(?://[^/,]+/)?projects/|[$@/][^,]*",
@@ -39,54 +37,6 @@ _ROWS_PER_PAGE = 10_000
 #: How far a piece reads past its ends. A script may run for a day, and a result may be fetched or
 #: served from the cache for a day after its job.
 _OVERLAP = timedelta(days=2)
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """The reads of `table` by jobs that wrote `destination`, or by readers that wrote no table.
-
-    Either may be one shard that stands for its family, and `table` may be a wildcard.
-    """
-
-    table: TableName
-    destination: TableName | None
-    ignored: Ignored | None
-    total: int
-    #: How many of them fall in the window.
-    recent: int
-    last: datetime
-    #: Who made the last one, and how: query, copy, extract, refresh, tabledata_list or storage_api.
-    principal: str | None
-    how: str
-    #: Whether a query in the window may have come through a view that we cannot name.
-    untraced: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Writing:
-    """The jobs that wrote `table`, or the family of that shard."""
-
-    table: TableName
-    first: datetime
-    last: datetime
-    principal: str | None
-    #: The last job, as PROJECT:JOB_ID, and the dbt model or Airflow task that it says it is.
-    job: str
-    pipeline: str | None
-    #: Over the last 30 days: bytes billed on demand, and slot time in reservations of `edition`.
-    bytes_billed: int
-    slot_ms: int
-    edition: str | None
-    #: Whether it was written once, by a SELECT whose results were then fetched.
-    is_result: bool
-    #: Why these jobs' reads are ignored, if they are.
-    ignored: Ignored | None = None
-
-
-@dataclass(frozen=True)
-class Activity:
-    readings: Sequence[Reading] = ()
-    writings: Sequence[Writing] = ()
 
 
 @dataclass(frozen=True)
@@ -111,17 +61,16 @@ def read_activity(
     cloud: Cloud, history: History, question: Question, *, key: str | None = None
 ) -> Activity:
     """One query, or as many as the limits ask for. With `key`, none of them is paid for twice."""
-    question = replace(question, now=question.now or cloud.now())
-    assert question.now
+    now = question.now or cloud.now()
     whole = Piece(question.horizon, projects=history.projects)
-    pieces = in_pieces(whole, question.now, partial(_read_piece, cloud, history, question, key))
-    return reduce(partial(_added, question.by_principal), pieces)
+    read = partial(_read_piece, cloud, history, question, now, key)
+    pieces = list(in_pieces(whole, now, read))
+    return pieces[0] if len(pieces) == 1 else _joined(pieces, question.by_principal)
 
 
 def _read_piece(
-    cloud: Cloud, history: History, question: Question, key: str | None, piece: Piece
+    cloud: Cloud, history: History, question: Question, now: datetime, key: str | None, piece: Piece
 ) -> Activity:
-    assert question.now
     horizon = max(piece.start - _OVERLAP, question.horizon)
     log_horizon = max(horizon, question.log_horizon or horizon)
     log = None if piece.end and piece.end + _OVERLAP <= log_horizon else history.log
@@ -150,7 +99,7 @@ def _read_piece(
         "start": piece.start,
         "horizon": horizon,
         "log_horizon": log_horizon,
-        "month_ago": question.now - timedelta(days=30),
+        "month_ago": now - timedelta(days=30),
     }
     if piece.end:
         parameters |= {"finish": piece.end, "until": piece.end + _OVERLAP}
@@ -169,40 +118,18 @@ def _read_piece(
     return Activity(list(filter(None, readings)), list(filter(None, writings)))
 
 
-def _added(by_principal: bool, first: Activity, second: Activity) -> Activity:
-    """Two pieces' sums as one, grouped as the query groups them."""
+def _joined(pieces: Sequence[Activity], by_principal: bool) -> Activity:
+    """The pieces' sums as one, grouped as the query groups them."""
     readings: dict[object, Reading] = {}
-    for each in sorted([*first.readings, *second.readings], key=lambda each: each.last):
-        source = family_of(each.table), each.table.is_wildcard
-        target = each.destination and family_of(each.destination)
-        group = source, target, each.ignored, by_principal and each.principal
-        earlier = readings.get(group)
-        readings[group] = (
-            each
-            if earlier is None
-            else replace(
-                each,
-                total=each.total + earlier.total,
-                recent=each.recent + earlier.recent,
-                untraced=each.untraced or earlier.untraced,
-            )
-        )
+    for read in sorted((r for each in pieces for r in each.readings), key=lambda r: r.last):
+        source = family_of(read.table), read.table.is_wildcard
+        target = read.destination and family_of(read.destination)
+        group = source, target, read.ignored, by_principal and read.principal
+        readings[group] = read.after(readings[group]) if group in readings else read
     writings: dict[object, Writing] = {}
-    for later in sorted([*first.writings, *second.writings], key=lambda each: each.last):
-        written = family_of(later.table), later.ignored
-        before = writings.get(written)
-        writings[written] = (
-            later
-            if before is None
-            else replace(
-                later,
-                first=min(later.first, before.first),
-                bytes_billed=later.bytes_billed + before.bytes_billed,
-                slot_ms=later.slot_ms + before.slot_ms,
-                edition=max(later.edition or "", before.edition or "") or None,
-                is_result=False,
-            )
-        )
+    for write in sorted((w for each in pieces for w in each.writings), key=lambda w: w.last):
+        written = family_of(write.table), write.ignored
+        writings[written] = write.after(writings[written]) if written in writings else write
     return Activity(list(readings.values()), list(writings.values()))
 
 
@@ -210,17 +137,9 @@ def _reading(row: Row, name: Callable[[str], TableName | None]) -> Reading | Non
     source, destination, ignored, total, recent, last, principal, how, untraced = row[:-1]
     if (table := name(source)) is None:
         return None
-    return Reading(
-        table,
-        name(destination) if destination else None,
-        ignored,
-        total,
-        recent,
-        datetime.fromtimestamp(last, UTC),
-        principal and sys.intern(principal),
-        sys.intern(how),
-        bool(untraced),
-    )
+    target = name(destination) if destination else None
+    at, who = datetime.fromtimestamp(last, UTC), principal and sys.intern(principal)
+    return Reading(table, target, ignored, total, recent, at, who, sys.intern(how), bool(untraced))
 
 
 def _writing(row: Row, name: Callable[[str], TableName | None]) -> Writing | None:

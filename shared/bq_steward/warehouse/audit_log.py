@@ -65,11 +65,7 @@ def find_audit_log(cloud: Cloud, name: TableName) -> AuditLog | None:
         dataset = cloud.bigquery.get_dataset(str(name.parent), **cloud.limits)
     except NotFound:
         raise InputError(f"audit_log: the dataset {name.parent} does not exist.") from None
-    if not cloud.config.covers(dataset.location):
-        raise InputError(
-            f"audit_log: {name.parent} is in {dataset.location}, and this configuration covers "
-            f"{cloud.config.location}. Route the log to a dataset there."
-        )
+    cloud.config.check_location(name.parent, dataset.location, "Route `audit_log` there.")
     family = family_of(name)
     if not family.is_wildcard:
         try:
@@ -103,10 +99,8 @@ def log_coverage(
     days = defaultdict(set)
     for row in rows:
         days[row["project"]].add(row["day"])
-    return Coverage(
-        {project: frozenset(each) for project, each in days.items()},
-        jobs_only=bool(rows) and not any(row["has_table_entries"] for row in rows),
-    )
+    jobs_only = bool(rows) and not any(row["has_table_entries"] for row in rows)
+    return Coverage({project: frozenset(each) for project, each in days.items()}, jobs_only)
 
 
 def _layout(cloud: Cloud, name: TableName) -> Literal["partitioned", "log_analytics"]:

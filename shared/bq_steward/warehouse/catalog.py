@@ -9,6 +9,7 @@ from google.cloud import bigquery
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.runtime.templates import Sql, region, render
 
 _PAGE_SIZE = 1000
 
@@ -70,3 +71,9 @@ def find_table(cloud: Cloud, name: TableName) -> bigquery.Table | None:
         return cloud.bigquery.get_table(str(name), **cloud.limits)
     except NotFound:
         return None
+
+
+def regional_sql(cloud: Cloud, project: str, template: str, **parts: object) -> Sql:
+    """A query of the project's INFORMATION_SCHEMA in the configured location."""
+    place = region(project, cloud.config.location)
+    return render("bq_steward.warehouse", template, region=place, **parts)

@@ -1,17 +1,19 @@
 """Which node feeds which, from Data Lineage, from jobs and from the definitions of views."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from bq_steward.runtime.names import TableName
-from bq_steward.warehouse.activity import Reading
-from bq_steward.warehouse.lineage import Link
+from bq_steward.warehouse._usage import Reading
 from bq_steward.warehouse.nodes import Node, Resolver
 from bq_steward.warehouse.shards import family_of
 
+N = TypeVar("N")
 Origin = Literal["view", "job", "lineage"]
+#: The fully qualified names of a source and its target.
+Link = tuple[str, str]
 
 
 class Edge(NamedTuple):
@@ -64,3 +66,19 @@ def bypass(edges: Iterable[Edge], is_skipped: Callable[[Node], bool]) -> Iterato
                 waiting += leaving.get(edge.target, ())
             else:
                 yield edge._replace(source=source)
+
+
+def distances(roots: Iterable[N], links: Iterable[tuple[N, N]]) -> dict[N, int]:
+    """How many links each node that can be reached lies from the nearest root."""
+    targets = defaultdict(list)
+    for source, target in links:
+        targets[source].append(target)
+    levels = dict.fromkeys(roots, 0)
+    waiting = deque(levels)
+    while waiting:
+        source = waiting.popleft()
+        for target in targets[source]:
+            if target not in levels:
+                levels[target] = levels[source] + 1
+                waiting.append(target)
+    return levels

@@ -11,8 +11,8 @@ from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import InputError, describe
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.templates import region, render
 from bq_steward.warehouse.audit_log import AuditLog, find_audit_log, log_coverage
+from bq_steward.warehouse.catalog import regional_sql
 
 #: How far back INFORMATION_SCHEMA.JOBS goes.
 JOB_HISTORY_DAYS = 180
@@ -64,7 +64,6 @@ def open_history(
     wanted = dict.fromkeys([*projects, *job_projects(cloud.config)])
     # Our own project's history only helps to tell our own jobs: it is no loss if refused.
     asked = list(dict.fromkeys([*wanted, cloud.config.project]))
-
     shared = set()
 
     def refusal(project: str) -> Exception | None:
@@ -106,15 +105,12 @@ def readable_history(cloud: Cloud, projects: Iterable[str]) -> tuple[History, tu
 
 def probe_job_history(cloud: Cloud, project: str, *, sharing: bool = False) -> None:
     """Raise if the project's JOBS cannot be read, or with `sharing` its SHARED_DATASET_USAGE."""
-    place = region(project, cloud.config.location)
-    sql = render("bq_steward.warehouse", "job_history_probe", region=place, sharing=sharing)
+    sql = regional_sql(cloud, project, "job_history_probe", sharing=sharing)
     query(cloud, sql, {"now": cloud.now()}, step="job-history")
 
 
 def may_share(cloud: Cloud, project: str) -> bool:
     """Whether anybody may have linked one of its datasets. Reading metadata is enough to ask."""
-    sql = render("bq_steward.warehouse", "links", region=region(project, cloud.config.location))
-    try:
-        return bool(list(query(cloud, sql, step="job-history")))
-    except (BadRequest, Forbidden, NotFound):
-        return True
+    with suppress(BadRequest, Forbidden, NotFound):
+        return any(query(cloud, regional_sql(cloud, project, "links"), step="job-history"))
+    return True

@@ -1,6 +1,6 @@
 """Searching the Data Lineage API for all that lies downstream of many entities."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,9 +11,7 @@ from google.api_core import exceptions as api
 from bq_steward.runtime._pacing import wait_turn
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import PassingFault, describe
-
-#: The fully qualified names of a source and its target.
-Link = tuple[str, str]
+from bq_steward.warehouse.edges import Link, distances
 
 RETENTION_DAYS = 30
 MAX_LINKS = 10_000
@@ -131,7 +129,7 @@ class _Calls:
             links, whole = [], False
         if not whole:
             return _joined([_Found(links, ()), *map(self._page, entities)])
-        levels = _levels(entities, links)
+        levels = distances(entities, links)
         if len(links) < MAX_LINKS:
             return _Found(links, [entity for entity, level in levels.items() if level < depth])
         # The search is breadth first, so only the deepest links that it reached are incomplete.
@@ -170,11 +168,8 @@ class _Calls:
         return links, not any(each.get("unreachable") or "error" in each for each in messages)
 
     def _page(self, entity: str) -> _Found:
-        request = {
-            "parent": self._parent,
-            "source": {"fully_qualified_name": entity},
-            "page_size": _PAGE_SIZE,
-        }
+        source = {"fully_qualified_name": entity}
+        request = {"parent": self._parent, "source": source, "page_size": _PAGE_SIZE}
         links: list[Link] = []
         while True:
             wait_turn(self._sent, 60)
@@ -193,19 +188,3 @@ class _Calls:
 def _joined(parts: Sequence[_Found]) -> _Found:
     links = [link for part in parts for link in part.links]
     return _Found(links, [entity for part in parts for entity in part.settled])
-
-
-def _levels(roots: Sequence[str], links: Iterable[Link]) -> dict[str, int]:
-    """How many links each entity lies from the nearest root."""
-    targets = defaultdict(list)
-    for source, target in links:
-        targets[source].append(target)
-    levels = dict.fromkeys(roots, 0)
-    waiting = deque(roots)
-    while waiting:
-        source = waiting.popleft()
-        for target in targets[source]:
-            if target not in levels:
-                levels[target] = levels[source] + 1
-                waiting.append(target)
-    return levels

@@ -7,11 +7,13 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.warehouse.shards import family_of
 
 Node = TableName | str
+T = TypeVar("T")
 
 #: What dbt adds to a model's name for the table in which one build stages its rows: a batch, and
 #: the time. Data Lineage may take the last digits for a shard's date.
@@ -95,6 +97,14 @@ class Resolver:
         prefix = table.table[:-1]
         forms = [table] if prefix.endswith("_") else [table.parent.table(f"{prefix}_*"), table]
         return [form for form in forms if form in self._nodes] or forms[:1]
+
+
+def by_node(pairs: Iterable[tuple[Iterable[TableName], T]]) -> dict[TableName, list[T]]:
+    grouped = defaultdict(list)
+    for nodes, value in pairs:
+        for node in nodes:
+            grouped[node].append(value)
+    return dict(grouped)
 
 
 def _unstaged(name: TableName) -> TableName:

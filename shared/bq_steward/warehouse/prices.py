@@ -20,6 +20,15 @@ _LIST_PRICES_USD = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Storage:
+    logical_bytes: int
+    #: Whether the dataset is billed for physical bytes, and the bytes that are billed.
+    physical: bool
+    active_bytes: int
+    long_term_bytes: int
+
+
 @dataclass(frozen=True)
 class Prices:
     """Each price is in `currency`, under its key in the configuration. None is unknown."""

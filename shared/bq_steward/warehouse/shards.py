@@ -49,3 +49,8 @@ def families(tables: Iterable[TableName]) -> dict[TableName, list[Shard]]:
 def wildcard_matches(wildcard: TableName, table: TableName) -> bool:
     """Whether BigQuery expands `wildcard` to `table`: by prefix alone, whatever the family."""
     return table.parent == wildcard.parent and table.table.startswith(wildcard.table[:-1])
+
+
+def is_named(table: TableName, name: TableName) -> bool:
+    """Whether `name` is that of `table`, or of its family."""
+    return name in (table, family_of(table))

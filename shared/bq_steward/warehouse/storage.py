@@ -1,7 +1,6 @@
 """How many bytes tables hold, and how they are billed."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
 
 from google.api_core.exceptions import BadRequest, Forbidden, NotFound
@@ -11,16 +10,8 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.templates import region, render
-
-
-@dataclass(frozen=True, slots=True)
-class Storage:
-    logical_bytes: int
-    #: Whether the dataset is billed for physical bytes, and the bytes that are billed.
-    physical: bool
-    active_bytes: int
-    long_term_bytes: int
+from bq_steward.warehouse.catalog import regional_sql
+from bq_steward.warehouse.prices import Storage
 
 
 def table_storage(
@@ -50,11 +41,9 @@ def table_storage(
         except (Forbidden, NotFound):
             return None
         logical = int(resource.get("numBytes", 0))
-        if physical:
-            active = int(resource.get("numActivePhysicalBytes", 0))
-            return Storage(logical, True, active, int(resource.get("numLongTermPhysicalBytes", 0)))
-        long_term = int(resource.get("numLongTermBytes", 0))
-        return Storage(logical, False, logical - long_term, long_term)
+        long_term = int(resource.get(f"numLongTerm{'Physical' if physical else ''}Bytes", 0))
+        active = int(resource.get("numActivePhysicalBytes", 0)) if physical else logical - long_term
+        return Storage(logical, physical, active, long_term)
 
     missing = [name for name in needed if name not in sizes]
     fetched = zip(missing, each(cloud, "Measuring tables", fetch, missing, workers=8), strict=True)
@@ -63,8 +52,7 @@ def table_storage(
 
 def storage_rows(cloud: Cloud, project: str, *, key: str | None = None) -> Iterable[Row]:
     """Raises if the project's TABLE_STORAGE is off or refused."""
-    place = region(project, cloud.config.location)
-    sql = render("bq_steward.warehouse", "table_storage", region=place)
+    sql = regional_sql(cloud, project, "table_storage")
     return query(cloud, sql, step="table-storage", page_size=20_000, key=key)
 
 
@@ -73,7 +61,6 @@ def _of_project(cloud: Cloud, project: str, key: str | None) -> Iterator[tuple[T
         rows = storage_rows(cloud, project, key=key)
     except (BadRequest, Forbidden, NotFound):  # the view is off until the project enables it
         return
-    for row in rows:
-        dataset, table, logical, physical, active, long_term = row[:]
+    for dataset, table, logical, physical, active, long_term in (row[:] for row in rows):
         size = Storage(logical or 0, physical, active or 0, long_term or 0)
         yield TableName(project, dataset, table), size

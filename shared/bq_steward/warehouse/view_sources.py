@@ -9,7 +9,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.templates import region, render
+from bq_steward.warehouse.catalog import regional_sql
 
 _DOTTED = re.compile(r"[\w:-]+(?:\.[\w:*-]+)+")
 _LEGACY_DATE_RANGE = re.compile(r"(?i)TABLE_DATE_RANGE\w*\s*\(\s*\[?([\w:.-]+)")
@@ -20,12 +20,10 @@ def view_sources(
     cloud: Cloud, views: Collection[TableName], *, key: str | None = None
 ) -> dict[TableName, set[TableName]]:
     """The tables in each view or materialized view. One that cannot be read is left out."""
-    sources = {}
     wanted = set(views)
-    for project in sorted({view.project for view in wanted}):
-        for view, sql in project_views(cloud, project, key=key):
-            if view in wanted:
-                sources[view] = tables_in(sql, view.project)
+    projects = sorted({view.project for view in wanted})
+    listed = (found for project in projects for found in project_views(cloud, project, key=key))
+    sources = {view: tables_in(sql, view.project) for view, sql in listed if view in wanted}
 
     def definition(view: TableName) -> str | None:
         try:
@@ -45,8 +43,7 @@ def project_views(
     cloud: Cloud, project: str, *, key: str | None = None
 ) -> Iterator[tuple[TableName, str]]:
     """Each logical view with its SQL; none for a caller whose rights are on datasets only."""
-    place = region(project, cloud.config.location)
-    sql = render("bq_steward.warehouse", "view_definitions", region=place)
+    sql = regional_sql(cloud, project, "view_definitions")
     try:
         rows = query(cloud, sql, step="view-definitions", page_size=2000, key=key)
     except (Forbidden, NotFound):

@@ -8,8 +8,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, describe
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import both
-from bq_steward.warehouse.downstream import downstream_of
-from bq_steward.warehouse.readers import recent_readers
+from bq_steward.warehouse._dependents import downstream_of, recent_readers
 
 _READER_DAYS = 30
 

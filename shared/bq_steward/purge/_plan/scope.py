@@ -97,11 +97,7 @@ def check_dataset(cloud: Cloud, name: DatasetName) -> None:
         dataset = cloud.bigquery.get_dataset(str(name), **cloud.limits)
     except NotFound:
         raise InputError(f"The dataset {name} does not exist.") from None
-    if not cloud.config.covers(dataset.location):
-        raise InputError(
-            f"{name} is in {dataset.location}, and this configuration covers "
-            f"{cloud.config.location}."
-        )
+    cloud.config.check_location(name, dataset.location)
 
 
 def _check_single(

@@ -18,11 +18,7 @@ def prepare_backup_dataset(cloud: Cloud, name: DatasetName) -> None:
 
 def check_backup_dataset(cloud: Cloud, dataset: bigquery.Dataset) -> None:
     name = DatasetName(dataset.project, dataset.dataset_id)
-    if not cloud.config.covers(dataset.location):
-        raise InputError(
-            f"The backup dataset {name} is in {dataset.location}. Snapshots must stay in "
-            f"{cloud.config.location}."
-        )
+    cloud.config.check_location(name, dataset.location, "The backup dataset must be there.")
     if dataset.default_partition_expiration_ms:
         raise InputError(
             f"The backup dataset {name} has a default partition expiration, which its snapshots "

@@ -116,6 +116,13 @@ class Config(Section):
     def covers(self, location: str | None) -> bool:
         return (location or "").casefold() == self.location.casefold()
 
+    def check_location(self, dataset: DatasetName, location: str | None, advice: str = "") -> None:
+        if not self.covers(location):
+            raise InputError(
+                f"{dataset} is in {location}, and is not covered: this configuration is for "
+                f"{self.location}. {advice}".rstrip()
+            )
+
     def state_dataset(self, job: str) -> DatasetName:
         return DatasetName(self.project, f"{self.state_prefix}_{job}")
 

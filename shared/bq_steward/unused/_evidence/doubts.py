@@ -1,27 +1,14 @@
 """The holes in the evidence that concern a whole project."""
 
-from dataclasses import dataclass
 from datetime import UTC, date, timedelta
-from typing import Literal
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.wording import some
+from bq_steward.unused._model.evidence import Doubt
 from bq_steward.warehouse.audit_log import Coverage
 from bq_steward.warehouse.history import JOB_HISTORY_DAYS, History
 from bq_steward.warehouse.lineage import Search
-
-
-@dataclass(frozen=True)
-class Doubt:
-    #: The weakest verdict that a table can get.
-    verdict: Literal["unknown", "likely_unused"]
-    #: A clause that says what is missing.
-    cause: str
-
-    @property
-    def note(self) -> str:
-        return f"Tables without a reader are {self.verdict}, not unused: {self.cause}."
 
 
 def doubts_by_project(

@@ -1,41 +1,27 @@
-"""The tables in scope, with each shard family as one."""
+"""The tables in scope, with each shard family as one, and which of them are kept."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from fnmatch import translate
 
 from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.runtime import parallel
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.config.model import Config, required
+from bq_steward.runtime.config.model import STATE_DATASETS, Config, required
 from bq_steward.runtime.creation import OWNER_LABEL
 from bq_steward.runtime.errors import InputError, suggestion
 from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.runtime.wording import some
+from bq_steward.unused._model.evidence import Subject
+from bq_steward.unused._store import KeepMark
+from bq_steward.warehouse.audit_log import AuditLog
 from bq_steward.warehouse.catalog import ListedDataset, ListedTable, list_datasets, list_tables
+from bq_steward.warehouse.nodes import by_node
 from bq_steward.warehouse.shards import family_of
 
-_STATE_JOBS = ("unused", "retired", "views", "purge", "purge_requests", "pricing")
 _FORBIDDEN = "in a dataset that we may not list"
-
-
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """A table, a view or a shard family."""
-
-    name: TableName
-    #: TABLE, VIEW, MATERIALIZED_VIEW, EXTERNAL or SNAPSHOT.
-    kind: str
-    #: The table itself, or the shards, oldest first.
-    members: tuple[TableName, ...]
-    created: datetime
-    #: One of view-sync's views, which gets no verdict.
-    managed: bool = False
-
-    @property
-    def is_view(self) -> bool:
-        return self.kind in ("VIEW", "MATERIALIZED_VIEW")
 
 
 @dataclass(frozen=True)
@@ -48,6 +34,17 @@ class Inventory:
     #: Datasets in other locations, with that location, and datasets that refuse a listing.
     elsewhere: Mapping[DatasetName, str]
     forbidden: tuple[DatasetName, ...]
+
+    @property
+    def places(self) -> list[str]:
+        return [f"{name} ({location})" for name, location in self.elsewhere.items()]
+
+    @property
+    def gaps(self) -> Iterator[str]:
+        if self.elsewhere:
+            yield f"Not covered, being in other locations: {some(self.places, 10)}."
+        if self.forbidden:
+            yield f"Not covered, since their tables may not be listed: {some(self.forbidden, 10)}."
 
     def find(self, name: TableName) -> Subject:
         """The subject of a table or family that a user named."""
@@ -65,11 +62,12 @@ class Inventory:
 
 def take_inventory(cloud: Cloud) -> Inventory:
     config = cloud.config
-    datasets = [
-        dataset
-        for project in dict.fromkeys(required(config.unused, "unused").projects)
-        for dataset in _datasets(cloud, project)
-    ]
+    datasets = []
+    for project in dict.fromkeys(required(config.unused, "unused").projects):
+        try:
+            datasets += list_datasets(cloud, project)
+        except NotFound:
+            raise InputError(f"unused.projects: the project {project} does not exist.") from None
     own = _own_datasets(config, datasets)
     covered = [d.name for d in datasets if config.covers(d.location) and d.name not in own]
 
@@ -81,13 +79,9 @@ def take_inventory(cloud: Cloud) -> Inventory:
         except Forbidden:
             return None
 
-    subjects: dict[TableName, Subject] = {}
-    forbidden = []
     listings = parallel.each(cloud, "Listing datasets", tables_of, covered, workers=8)
-    for dataset, found in zip(covered, listings, strict=True):
-        if found is None:
-            forbidden.append(dataset)
-        subjects.update((subject.name, subject) for subject in found or ())
+    subjects = {subject.name: subject for found in listings for subject in found or ()}
+    forbidden = [name for name, found in zip(covered, listings, strict=True) if found is None]
     elsewhere = {d.name: d.location for d in datasets if not config.covers(d.location)}
     listed = frozenset(covered).difference(forbidden)
     return Inventory(subjects, listed, own, elsewhere, tuple(forbidden))
@@ -114,15 +108,8 @@ def closed_datasets(
     return {dataset: where for dataset, where in zip(unlisted, places, strict=True) if where}
 
 
-def _datasets(cloud: Cloud, project: str) -> list[ListedDataset]:
-    try:
-        return list_datasets(cloud, project)
-    except NotFound:
-        raise InputError(f"unused.projects: the project {project} does not exist.") from None
-
-
 def _own_datasets(config: Config, datasets: Iterable[ListedDataset]) -> frozenset[DatasetName]:
-    own = {config.state_dataset(job) for job in _STATE_JOBS}
+    own = {config.state_dataset(job) for job in STATE_DATASETS}
     own.update(d.name for d in datasets if d.labels.get(OWNER_LABEL, "views") != "views")
     if config.purge:
         own.add(config.purge.backup_dataset)
@@ -130,9 +117,8 @@ def _own_datasets(config: Config, datasets: Iterable[ListedDataset]) -> frozense
 
 
 def _subjects(tables: Sequence[ListedTable]) -> list[Subject]:
-    grouped = defaultdict(list)
-    for table in sorted(tables, key=lambda each: each.name.table):
-        grouped[family_of(table.name)].append(table)
+    by_name = sorted(tables, key=lambda each: each.name.table)
+    grouped = by_node(([family_of(table.name)], table) for table in by_name)
     return [
         Subject(
             name,
@@ -143,3 +129,33 @@ def _subjects(tables: Sequence[ListedTable]) -> list[Subject]:
         )
         for name, members in grouped.items()
     ]
+
+
+def kept_tables(
+    cloud: Cloud, subjects: Iterable[Subject], marks: Iterable[KeepMark], log: AuditLog | None
+) -> dict[TableName, str]:
+    """The reason for each kept table. One kept shard keeps its family."""
+    kept = {log.table: "It is the audit log that this scan reads."} if log else {}
+    for glob, table in _listed(cloud, subjects):
+        kept[table] = f'It is on the keep list, as "{glob}".'
+    for mark in marks:
+        if mark.kept and (mark.until is None or mark.until >= cloud.today()):
+            end = f" until {mark.until}" if mark.until else ""
+            kept[mark.table] = f"Kept by {mark.by}{end}: {mark.reason}"
+    return kept
+
+
+def idle_globs(cloud: Cloud, subjects: Iterable[Subject]) -> list[str]:
+    """The entries of the keep list that keep nothing, and so are probably mistyped."""
+    used = {glob for glob, _ in _listed(cloud, subjects)}
+    return [glob for glob in required(cloud.config.unused, "unused").keep if glob not in used]
+
+
+def _listed(cloud: Cloud, subjects: Iterable[Subject]) -> Iterator[tuple[str, TableName]]:
+    globs = required(cloud.config.unused, "unused").keep
+    patterns = [(glob, re.compile(translate(glob))) for glob in globs]
+    for subject in subjects if patterns else ():
+        names = set(map(str, (subject.name, subject.name.parent, *subject.members)))
+        for glob, pattern in patterns:
+            if any(map(pattern.match, names)):
+                yield glob, subject.name

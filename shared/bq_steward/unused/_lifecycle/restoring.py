@@ -4,37 +4,47 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import compress
-from typing import Any
 
-from google.api_core.exceptions import NotFound
-from google.api_core.iam import Policy
-from google.cloud import bigquery
+from google.api_core.exceptions import Forbidden, NotFound
 
+from bq_steward.ledger._erasures import Purge, read_purges
+from bq_steward.ledger._revivals import REVIVALS, Revival
 from bq_steward.runtime import parallel
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
-from bq_steward.runtime.errors import InputError, suggestion
+from bq_steward.runtime.errors import InputError, cause_of, is_passing, suggestion
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import some
-from bq_steward.unused._lifecycle.authorizing import authorize_again
 from bq_steward.unused._lifecycle.batches import Failed, for_each
-from bq_steward.unused._lifecycle.claims import CLAIM_LABEL, TAKEN, is_ours, recreate
-from bq_steward.unused._lifecycle.missed_purges import (
-    MissedPurges,
-    find_missed_purges,
-    record_revivals,
-)
-from bq_steward.unused._model.retirements import RETIREMENTS, Retirement
-from bq_steward.unused._model.state import KEEPS, KeepMark
+from bq_steward.unused._lifecycle.recreating import TAKEN, is_ours, recreate, reinstate
+from bq_steward.unused._store import KEEPS, RETIREMENTS, KeepMark, Retirement
 from bq_steward.warehouse.catalog import find_table, list_tables
-from bq_steward.warehouse.shards import family_of
+from bq_steward.warehouse.shards import family_of, is_named
 
-#: What a snapshot does not, or may not, carry back.
-_METADATA = (
-    *("description", "friendlyName", "labels", "schema", "timePartitioning"),
-    *("requirePartitionFilter", "tableConstraints", "resourceTags", "maxStaleness"),
-)
+
+@dataclass(frozen=True)
+class MissedPurges:
+    """The purges that a snapshot missed, whose rows a restore would bring back."""
+
+    requests: tuple[str, ...] = ()
+    #: Why it is not known which they are.
+    unseen: str | None = None
+
+    @property
+    def objection(self) -> str | None:
+        if self.unseen:
+            return f"Erased rows may come back, since the purges cannot be read: {self.unseen}"
+        if self.requests:
+            return f"It brings back any rows that these purges cover: {', '.join(self.requests)}."
+        return None
+
+    def refuse(self) -> None:
+        if self.objection:
+            raise InputError(
+                f"{self.objection} Nothing was restored. Add --force to restore it all the same, "
+                "and then purge those rows again."
+            )
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
     """The retired table `name`, or the retired shards of that family. Nothing is changed."""
     required(cloud.config.unused, "unused")
     known = RETIREMENTS.read(cloud, scopes=[str(name.parent)])
-    found = [each for each in known if name in (each.table, family_of(each.table))]
+    found = [each for each in known if is_named(each.table, name)]
     if not found:
         near = suggestion(name.table, (family_of(each.table).table for each in known))
         raise InputError(f"{name} was never retired with `unused retire`.{near}")
@@ -75,25 +85,23 @@ def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
     taken = existing.difference(each.table for each in ours)
     due = [each for each in found if each.state != "restored" and each.table not in taken]
     if not due:
-        cause = TAKEN
-        if all(each.state == "restored" for each in found):
-            cause = "has already been restored"
-        raise InputError(f"{name} {cause}.")
+        is_back = all(each.state == "restored" for each in found)
+        raise InputError(f"{name} {'has already been restored' if is_back else TAKEN}.")
     alive = [e for e in due if not e.snapshot or e.table in existing or e.expires > cloud.now()]
     if not alive:
         raise InputError(f"The snapshot of {name} expired on {due[-1].expires:%Y-%m-%d}.")
     left = sorted({e.table for e in found if e.state != "restored"} - {e.table for e in alive})
-    missed = find_missed_purges(cloud, alive)
+    missed = _find_missed_purges(cloud, alive)
     return RestorePlan(tuple(alive), tuple(_warnings(alive, left, missed)), missed)
 
 
 def restore(cloud: Cloud, plan: RestorePlan, *, force: bool = False) -> RestoreOutcome:
     """Only `force` brings back rows that a purge covers, be it one applied since the plan."""
-    missed = find_missed_purges(cloud, plan.retirements)
+    missed = _find_missed_purges(cloud, plan.retirements)
     if not force:
         missed.refuse()
     # Before, in case this dies; and after, since a recount in between did not see the table.
-    record_revivals(cloud, plan.retirements)
+    _record_revivals(cloud, plan.retirements)
     records = {each.table: each for each in plan.retirements}
 
     def note(tables: Iterable[TableName], **changes: object) -> None:
@@ -102,14 +110,12 @@ def restore(cloud: Cloud, plan: RestorePlan, *, force: bool = False) -> RestoreO
     note([t for t in records if records[t].state == "retired"], state="restoring", labelled=True)
     RETIREMENTS.load(cloud, records.values())
     made, failed = for_each(cloud, "Creating", list(records), lambda t: recreate(cloud, records[t]))
-    record_revivals(cloud, [records[table] for table in made])
+    _record_revivals(cloud, [records[table] for table in made])
     for table, created in made.items():
         note([table], labelled=True, recreated_at=created)
     RETIREMENTS.load(cloud, (records[table] for table in made))
-    done, unfinished = for_each(
-        cloud, "Restoring", list(made), lambda t: _finish(cloud, records[t])
-    )
-    failed += unfinished
+    done, undone = for_each(cloud, "Restoring", list(made), lambda t: reinstate(cloud, records[t]))
+    failed += undone
     if done:
         _protect(cloud, family_of(next(iter(done))))
     RETIREMENTS.load(cloud, (records[t].model_copy(update={"state": "restored"}) for t in done))
@@ -132,30 +138,6 @@ def _warnings(
         yield f"Left out, since they exist or their snapshots expired: {some(left, 5)}."
 
 
-def _finish(cloud: Cloud, record: Retirement) -> None:
-    resource = record.resource
-    metadata: dict[str, Any] = {key: resource[key] for key in _METADATA if key in resource}
-    # Null lifts an expiry that came from the snapshot or the dataset; one that has passed goes too.
-    expiry = resource.get("expirationTime")
-    metadata["expirationTime"] = (
-        expiry if int(expiry or 0) > cloud.now().timestamp() * 1000 else None
-    )
-    if not record.snapshot:
-        metadata["labels"] = {CLAIM_LABEL: None, **resource.get("labels", {})}
-    if "materializedView" in resource:
-        metadata.pop("schema", None)
-    table = bigquery.Table.from_api_repr({"tableReference": record.table.reference, **metadata})
-    cloud.bigquery.update_table(table, list(metadata), **cloud.limits)
-    if record.bindings:
-        current = cloud.bigquery.get_iam_policy(table, **cloud.limits).to_api_repr()
-        granted = current.get("bindings", [])
-        bindings = [*granted, *(each for each in record.bindings if each not in granted)]
-        policy = Policy.from_api_repr({**current, "bindings": bindings})
-        cloud.bigquery.set_iam_policy(table, policy, **cloud.limits)
-    for source in record.authorized_on:
-        authorize_again(cloud, record.table, source)
-
-
 def _release(cloud: Cloud, records: Sequence[Retirement]) -> None:
     """Give up the names that a failed restore left free: a table that takes one is not ours."""
     existing = {table.name for table in list_tables(cloud, records[0].table.parent)}
@@ -170,3 +152,34 @@ def _protect(cloud: Cloud, table: TableName) -> None:
     if not any(mark.kept and (mark.until or until) >= until for mark in marks):
         mark = KeepMark(table=table, reason="It was restored.", until=until, by=current_user(cloud))
         KEEPS.stream(cloud, [mark])
+
+
+def _find_missed_purges(cloud: Cloud, retirements: Sequence[Retirement]) -> MissedPurges:
+    saved = [each for each in retirements if each.snapshot]
+    try:
+        purges = read_purges(cloud) if saved else []
+    except Forbidden as error:
+        if is_passing(error):
+            raise
+        return MissedPurges(unseen=cause_of(error))
+    tables = {each.table for each in saved}
+    earlier = [each for each in REVIVALS.read(cloud) if each.table in tables] if purges else []
+
+    def is_missed(purge: Purge) -> bool:
+        # A table that came back since the purge holds what its earlier snapshot did.
+        since = (each for each in earlier if purge.ended and each.at > purge.ended)
+        copies = [*((r.table, r.retired_at) for r in saved), *((r.table, r.taken) for r in since)]
+        return any(purge.was_missed_by(*copy) for copy in copies)
+
+    return MissedPurges(tuple(purge.request for purge in purges if is_missed(purge)))
+
+
+def _record_revivals(cloud: Cloud, retirements: Sequence[Retirement]) -> None:
+    """Tell the purges' receipts that these tables are back as of now."""
+    now = cloud.now()
+    revivals = (
+        Revival(table=r.table, at=now, snapshot=r.snapshot, taken=r.retired_at, expires=r.expires)
+        for r in retirements
+        if r.snapshot
+    )
+    REVIVALS.stream(cloud, revivals)

@@ -5,19 +5,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import networkx as nx
-
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.wording import some
-from bq_steward.unused._evidence.evidence import observe
 from bq_steward.unused._evidence.inventory import Inventory
+from bq_steward.unused._evidence.observation import observe
 from bq_steward.unused._model.findings import Finding
-from bq_steward.unused._model.retirements import RETIREMENTS
-from bq_steward.unused._model.wording import reader_name
+from bq_steward.unused._store import RETIREMENTS
+from bq_steward.unused._verdicts.graph import waves
 from bq_steward.unused._verdicts.verdicts import Judgement, judge
 from bq_steward.unused.scanning import findings_for
+from bq_steward.warehouse._usage import reader_name
 from bq_steward.warehouse.shards import family_of
 
 
@@ -50,19 +49,15 @@ def plan_retirement(cloud: Cloud, names: Sequence[TableName]) -> RetirePlan:
     members, done = _resolve(observed.inventory, names, {*retired, *map(family_of, retired)})
     judgement = judge(observed.evidence)
     findings = {f.table: f for f in findings_for(cloud, judgement, list(members))}
-    objections = {
-        table: [*_objections(finding, judgement, members)] for table, finding in findings.items()
-    }
-    if observed.remembered is None:
-        for each in objections.values():
-            each.append("The marks of `unused keep` cannot be read.")
-    turns = _turns(judgement, members)
+    blind = ["The marks of `unused keep` cannot be read."] if observed.remembered is None else []
+    # Consumers go before their sources, and the tables of a cycle together.
+    turns = waves({t: members.keys() & judgement.graph.consumers(t) for t in members}, members)
     retirees = [
         Retiree(
             findings[table],
             tuple(sorted(members[table])),
             turns[table],
-            tuple(objections[table]),
+            (*_objections(findings[table], judgement, members), *blind),
             _source_datasets(judgement, table),
         )
         for table in sorted(members, key=lambda table: (turns[table], table))
@@ -106,21 +101,6 @@ def _objections(
     consumers = judgement.graph.consumers(finding.table)
     if staying := [c for c in consumers if len(going.get(c, ())) < len(subjects[c].members)]:
         yield f"It is no leaf: retire {some(sorted(staying), 3)} first, or with it."
-
-
-def _turns(judgement: Judgement, tables: Collection[TableName]) -> dict[TableName, int]:
-    """Consumers go before their sources, and the tables of a cycle together."""
-    fed_by: nx.DiGraph[TableName] = nx.DiGraph()
-    fed_by.add_nodes_from(tables)
-    for table in tables:
-        fed_by.add_edges_from((c, table) for c in judgement.graph.consumers(table) if c in tables)
-    cycles = nx.condensation(fed_by)
-    return {
-        table: turn
-        for turn, generation in enumerate(nx.topological_generations(cycles), 1)
-        for cycle in generation
-        for table in cycles.nodes[cycle]["members"]
-    }
 
 
 def _source_datasets(judgement: Judgement, table: TableName) -> tuple[DatasetName, ...]:

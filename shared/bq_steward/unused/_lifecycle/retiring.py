@@ -1,6 +1,7 @@
 """Retiring tables: save each, record it, and only then drop it. No function calls this."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -15,13 +16,21 @@ from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import first
+from bq_steward.unused._evidence.inventory import kept_tables
+from bq_steward.unused._evidence.observation import scan_history
 from bq_steward.unused._lifecycle.batches import Failed, for_each
 from bq_steward.unused._lifecycle.retire_plans import Retiree, RetirePlan
-from bq_steward.unused._lifecycle.second_look import new_objections
-from bq_steward.unused._model.retirements import RETIREMENTS, Retirement
+from bq_steward.unused._store import KEEPS, RETIREMENTS, Retirement
+from bq_steward.warehouse._datasets import get_dataset
+from bq_steward.warehouse._usage import read_by
+from bq_steward.warehouse.activity import Question, read_activity
+from bq_steward.warehouse.nodes import Resolver
+from bq_steward.warehouse.shards import family_of
 from bq_steward.warehouse.snapshots import take_snapshot
 
 _REFUSALS_SHOWN = 20
+#: An entry may reach the log well after the read that it tells of.
+_LATE = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -55,8 +64,9 @@ def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutc
         refuse_doubtful(plan)
     if not plan.tables:
         return RetireOutcome((), ())
+    # --force overrides what the plan showed, and nobody has seen these.
     ending = "Nothing was retired, since that is newer than the plan. Run the command again."
-    _refuse(new_objections(cloud, plan, force), ending)
+    _refuse(dict([*_new_reads(cloud, plan, force), *_new_marks(cloud, plan, force)]), ending)
     home = cloud.config.state_dataset(RETIREMENTS.job)
     try:
         cloud.bigquery.get_dataset(str(home), **cloud.limits)
@@ -68,9 +78,7 @@ def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutc
     for _, turn in groupby(plan.tables, key=lambda retiree: retiree.turn):
         owners = {member: retiree for retiree in turn for member in retiree.members}
         if failed:
-            failed += [
-                Failed(table, "Left alone, since an earlier table failed.") for table in owners
-            ]
+            failed += [Failed(t, "Left alone, since an earlier table failed.") for t in owners]
             continue
         done, failed = _retire_together(cloud, owners, by, force)
         retired += done
@@ -133,12 +141,9 @@ def _authorizing(
     cloud: Cloud, view: TableName, datasets: Sequence[DatasetName]
 ) -> Iterator[DatasetName]:
     for name in datasets:
-        try:
-            dataset = cloud.bigquery.get_dataset(str(name), **cloud.limits)
-        except (Forbidden, NotFound):
-            continue
-        if any(e.get("view") == view.reference for e in dataset.to_api_repr().get("access", ())):
-            yield name
+        with suppress(Forbidden, NotFound):
+            if any(e.get("view") == view.reference for e in get_dataset(cloud, name).access or ()):
+                yield name
 
 
 def _check_unchanged(cloud: Cloud, saved: Retirement) -> None:
@@ -156,3 +161,37 @@ def _drop(cloud: Cloud, saved: Retirement) -> Retired:
 
 def _version(resource: Mapping[str, object]) -> tuple[object, ...]:
     return resource.get("lastModifiedTime"), resource.get("numRows"), "streamingBuffer" in resource
+
+
+def _new_marks(cloud: Cloud, plan: RetirePlan, force: bool) -> Iterator[tuple[TableName, str]]:
+    with suppress(Forbidden) if force else nullcontext():
+        kept = kept_tables(cloud, (), KEEPS.read(cloud), None)
+        for finding in (each.finding for each in plan.tables):
+            if finding.table in kept and finding.verdict != "kept":
+                yield finding.table, kept[finding.table]
+
+
+def _new_reads(cloud: Cloud, plan: RetirePlan, force: bool) -> Iterator[tuple[TableName, str]]:
+    going = {each.finding.table for each in plan.tables}
+    idle = [each for each in plan.tables if each.finding.verdict not in ("active", "kept")]
+    if not idle:
+        return
+    watched = {each.finding.table for each in idle}
+    views = [member for each in idle if "VIEW" in each.finding.kind for member in each.members]
+    history = scan_history(cloud)
+    if history.refused and not force:
+        yield from ((table, history.gaps[0]) for table in watched)
+    settings, since = required(cloud.config.unused, "unused"), plan.judged_at or cloud.now()
+    question = Question(settings.projects, since, since - _LATE, views, settings.ignore_principals)
+    resolver = Resolver(going)
+    for reading in read_activity(cloud, history, question).readings:
+        target = reading.destination
+        if target is None:
+            counts = not reading.ignored and reading.how != "refresh"
+        else:
+            # The plan has weighed the builds before it, and a dead pipeline may well run on.
+            counts = bool(reading.recent) and reading.ignored not in ("own_job", "own_output")
+            counts = counts and family_of(target) not in going
+        if counts:
+            said = f"It now feeds {target}." if target else f"It was {read_by(reading)}."
+            yield from ((t, said) for t in resolver.table(reading.table) if t in watched)

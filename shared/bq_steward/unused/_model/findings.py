@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from bq_steward.runtime.names import TableName
-from bq_steward.warehouse.activity import Ignored
+from bq_steward.runtime.wording import counted, money, size
+from bq_steward.warehouse._usage import Ignored, reader_name
 from bq_steward.warehouse.edges import Origin
 
 #: From the strongest to the weakest.
@@ -77,6 +78,18 @@ class Finding:
     def is_candidate(self) -> bool:
         return self.verdict in CANDIDATES
 
+    @property
+    def last_use(self) -> str | None:
+        who = reader_name(self.last_reader)
+        return f"{self.last_read:%Y-%m-%d} by {who}" if self.last_read else None
+
+    def size_and_cost(self, currency: str) -> tuple[str, str]:
+        """Each is empty where it is unknown."""
+        return (
+            "" if self.size_bytes is None else size(self.size_bytes),
+            "" if self.monthly_cost is None else money(self.monthly_cost, currency),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Feed:
@@ -102,6 +115,25 @@ class Summary:
     #: False if a job history or a dataset that the configuration names was refused.
     complete: bool
 
+    @property
+    def totals(self) -> str:
+        counts = self.verdicts
+        judged = counted(sum(counts.values()), "table")
+        if not (candidates := counts["unused"] + counts["likely_unused"]):
+            return f"No candidate among {judged}."
+        said = (
+            f"{counted(candidates, 'candidate')} among {judged}: {counts['unused']:,} unused and "
+            f"{counts['likely_unused']:,} likely unused, holding {size(self.size_bytes)}"
+        )
+        if self.monthly_cost is None:
+            return f"{said}."
+        return f"{said} and costing about {money(self.monthly_cost, self.currency)} a month."
+
+    @property
+    def the_others(self) -> str:
+        others = "{active:,} active, {kept:,} kept, {too_new:,} too new and {unknown:,} unknown"
+        return f"The others: {others.format(**self.verdicts)}."
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -117,12 +149,8 @@ class Scan:
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """The candidates first, the dearest at the top."""
-    return sorted(
-        findings,
-        key=lambda f: (
-            not f.is_candidate,
-            -(f.monthly_cost or 0),
-            -(f.size_bytes or 0),
-            str(f.table),
-        ),
-    )
+
+    def rank(f: Finding) -> tuple[bool, float, int, str]:
+        return not f.is_candidate, -(f.monthly_cost or 0), -(f.size_bytes or 0), str(f.table)
+
+    return sorted(findings, key=rank)

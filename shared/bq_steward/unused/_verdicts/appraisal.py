@@ -1,16 +1,15 @@
 """What people get with each verdict: its size, its cost, its writer and its reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._evidence.inventory import Subject
+from bq_steward.unused._model.evidence import Subject
 from bq_steward.unused._model.findings import Finding, IgnoredReads, Writer, ranked
 from bq_steward.unused._verdicts.verdicts import Judgement, uses, why_ignored
-from bq_steward.warehouse.activity import Ignored, Reading, Writing
-from bq_steward.warehouse.prices import Prices
+from bq_steward.warehouse._usage import Ignored, Reading, Writing
+from bq_steward.warehouse.prices import Prices, Storage
 from bq_steward.warehouse.shards import family_of
-from bq_steward.warehouse.storage import Storage
 
 _MS_PER_HOUR = 3_600_000
 
@@ -24,35 +23,35 @@ def appraise(
     evidence, graph = judgement.evidence, judgement.graph
     builds = _build_costs(judgement, prices)
     roots = {table: root for root in evidence.roots for table in graph.consumers(root)}
-    findings = []
-    for table in tables:
+
+    def finding(table: TableName) -> Finding:
         subject, is_dead = evidence.subjects[table], judgement.is_dead(table)
         size_bytes, storage_cost = _storage(subject, sizes, prices)
         compute_cost = _total(builds.get(table, [prices.query_cost(0)]))
         costs = [cost for cost in (storage_cost, compute_cost) if cost is not None]
         counted, ignored = _sort_reads(table, judgement)
-        last = _last_use(table, counted, judgement)
-        findings.append(
-            Finding(
-                table,
-                judgement.standings[table].verdict,
-                judgement.waves[table] if is_dead else None,
-                judgement.reason(table),
-                kind=subject.kind,
-                shards=len(subject.members) if table.is_wildcard else None,
-                size_bytes=size_bytes,
-                storage_cost=storage_cost,
-                compute_cost=compute_cost,
-                monthly_cost=sum(costs) if costs else None,
-                reads=sum(reading.recent for reading in counted),
-                last_read=last.last if last else None,
-                last_reader=last.principal if last else None,
-                ignored_reads=tuple(ignored),
-                writer=_writer(evidence.writings.get(table, ())),
-                below_root=roots.get(table) if is_dead else None,
-            )
+        read = _last_use(table, counted, judgement)
+        last = max(evidence.writings.get(table, ()), key=lambda each: each.last, default=None)
+        return Finding(
+            table,
+            judgement.standings[table].verdict,
+            judgement.waves[table] if is_dead else None,
+            judgement.reason(table),
+            kind=subject.kind,
+            shards=len(subject.members) if table.is_wildcard else None,
+            size_bytes=size_bytes,
+            storage_cost=storage_cost,
+            compute_cost=compute_cost,
+            monthly_cost=sum(costs) if costs else None,
+            reads=sum(reading.recent for reading in counted),
+            last_read=read.last if read else None,
+            last_reader=read.principal if read else None,
+            ignored_reads=tuple(ignored),
+            writer=Writer(last.principal, last.pipeline, last.job, last.last) if last else None,
+            below_root=roots.get(table) if is_dead else None,
         )
-    return ranked(findings)
+
+    return ranked(map(finding, tables))
 
 
 def _storage(
@@ -94,12 +93,8 @@ def _compute(writing: Writing, prices: Prices) -> Iterator[float | None]:
 
 
 def _total(costs: Iterable[float | None]) -> float | None:
-    total = 0.0
-    for cost in costs:
-        if cost is None:
-            return None
-        total += cost
-    return total
+    parts = list(costs)
+    return None if None in parts else sum(filter(None, parts), 0.0)
 
 
 def _sort_reads(table: TableName, judgement: Judgement) -> tuple[list[Reading], list[IgnoredReads]]:
@@ -120,8 +115,3 @@ def _last_use(table: TableName, counted: Iterable[Reading], judgement: Judgement
         r for r in counted if r.destination and not judgement.is_dead(family_of(r.destination))
     ]
     return max(real, key=lambda reading: reading.last, default=None)
-
-
-def _writer(writings: Sequence[Writing]) -> Writer | None:
-    last = max(writings, key=lambda writing: writing.last, default=None)
-    return Writer(last.principal, last.pipeline, last.job, last.last) if last else None

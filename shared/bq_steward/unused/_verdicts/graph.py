@@ -1,13 +1,13 @@
 """The evidence as a graph, in which each node is judged, passed through, or out of sight."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 import networkx as nx
 
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._evidence.evidence import Evidence
-from bq_steward.warehouse.edges import Origin
+from bq_steward.unused._model.evidence import Evidence
+from bq_steward.warehouse.edges import N, Origin
 from bq_steward.warehouse.nodes import Node, is_temporary
 
 
@@ -78,3 +78,16 @@ class Graph:
         if node.project in evidence.scope:
             return evidence.closed.get(node.parent)
         return None if node.parent in evidence.synced else "outside the scope"
+
+
+def waves(consumers: Mapping[N, Iterable[N]], counted: Container[N]) -> dict[N, int]:
+    """1 for a leaf, and n where n - 1 waves go first. A cycle is one node; only `counted` add."""
+    flows: nx.DiGraph[N] = nx.DiGraph()
+    flows.add_nodes_from(consumers)
+    flows.add_edges_from((node, each) for node, fed in consumers.items() for each in fed)
+    cycles = nx.condensation(flows)
+    found: dict[int, int] = {}
+    for cycle in reversed(list(nx.topological_sort(cycles))):
+        below = max((found[each] for each in cycles.succ[cycle]), default=0)
+        found[cycle] = below + any(each in counted for each in cycles.nodes[cycle]["members"])
+    return {node: found[cycle] for node, cycle in cycles.graph["mapping"].items()}

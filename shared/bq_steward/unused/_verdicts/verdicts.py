@@ -4,28 +4,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
-
-import networkx as nx
+from typing import get_args
 
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted, some
-from bq_steward.unused._evidence.doubts import Doubt
-from bq_steward.unused._evidence.evidence import Evidence
+from bq_steward.unused._model.evidence import Doubt, Evidence
 from bq_steward.unused._model.findings import CANDIDATES, Verdict
-from bq_steward.unused._model.wording import read_by
-from bq_steward.unused._verdicts.graph import Graph
-from bq_steward.warehouse.activity import Ignored, Reading
+from bq_steward.unused._verdicts.graph import Graph, waves
+from bq_steward.warehouse._usage import Ignored, Reading, read_by
 from bq_steward.warehouse.nodes import Node
 from bq_steward.warehouse.shards import family_of
 
-_STRENGTH: dict[Verdict, int] = {
-    "kept": 5,
-    "active": 4,
-    "too_new": 3,
-    "unknown": 2,
-    "likely_unused": 1,
-    "unused": 0,
-}
+_STRENGTH = {verdict: -rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +54,10 @@ class Judgement:
 
     def _accusation(self, table: TableName, standing: Standing) -> str:
         window = counted(self.evidence.lookback_days, "day")
-        reason = f"Nobody has read it in {window}, and it feeds nothing."
-        if consumers := sorted(self.graph.consumers(table)):
-            reason = (
-                f"Nobody has read it in {window} but to feed {some(consumers, 3)}, "
-                "which nobody uses."
-            )
+        consumers = sorted(self.graph.consumers(table))
+        alone = ", and it feeds nothing"
+        feeds = f" but to feed {some(consumers, 3)}, which nobody uses"
+        reason = f"Nobody has read it in {window}{feeds if consumers else alone}."
         return f"{reason} But {standing.cause}." if standing.cause else reason
 
 
@@ -92,11 +80,10 @@ def judge(evidence: Evidence) -> Judgement:
             if standings[root].verdict not in ("kept", "active"):
                 standings[root] = Standing("kept", root, "It is a root, and so no candidate.")
         # A root stays, and so does what feeds it.
-        _spread(
-            graph, standings, [standings[r] for r in roots if not standings[r].through], "active"
-        )
-    dead = [node for node, standing in standings.items() if standing.verdict in CANDIDATES]
-    return Judgement(evidence, graph, standings, _waves(graph, dead), tuple(tables))
+        stay = [standings[root] for root in roots if not standings[root].through]
+        _spread(graph, standings, stay, "active")
+    dead = {n: graph.flows.succ[n] for n, each in standings.items() if each.verdict in CANDIDATES}
+    return Judgement(evidence, graph, standings, waves(dead, graph.judged), tuple(tables))
 
 
 def why_ignored(table: TableName, reading: Reading) -> Ignored | None:
@@ -194,22 +181,7 @@ def _spread(
         node, origin = waiting.popleft()
         for source in graph.flows.pred[node]:
             # Round a cycle, a table must not keep itself alive.
-            if (
-                _STRENGTH[standings[source].verdict] < _STRENGTH[verdict]
-                and source != origin.origin
-            ):
+            is_weaker = _STRENGTH[standings[source].verdict] < _STRENGTH[verdict]
+            if is_weaker and source != origin.origin:
                 standings[source] = replace(origin, verdict=verdict, through=node)
                 waiting.append((source, origin))
-
-
-def _waves(graph: Graph, dead: Iterable[Node]) -> dict[Node, int]:
-    """A cycle is one node, and a node that gets no verdict adds no wave."""
-    flows: nx.DiGraph[Node] = nx.DiGraph()
-    flows.add_nodes_from(dead)
-    flows.add_edges_from(list(graph.flows.out_edges(flows)))
-    cycles = nx.condensation(flows)
-    waves: dict[int, int] = {}
-    for cycle in reversed(list(nx.topological_sort(cycles))):
-        below = max((waves[each] for each in cycles.succ[cycle]), default=0)
-        waves[cycle] = below + any(each in graph.judged for each in cycles.nodes[cycle]["members"])
-    return {node: waves[cycle] for node, cycle in cycles.graph["mapping"].items()}

@@ -1,8 +1,9 @@
 """What the job remembers between runs."""
 
 from datetime import date, datetime
+from typing import Any, Literal
 
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.state import Event, StateTable
 from bq_steward.unused._model.findings import Finding, Summary, Verdict
 from bq_steward.warehouse.edges import Origin
@@ -83,6 +84,27 @@ class Reported(Event):
     run_id: str
 
 
+class Retirement(Event):
+    """A table that `unused retire` saved before dropping it."""
+
+    table: TableName
+    state: Literal["retired", "restoring", "restored"] = "retired"
+    retired_at: datetime
+    by: str
+    #: None for a view or an external table, whose definition is all that there is to keep.
+    snapshot: TableName | None
+    expires: datetime
+    #: The table's REST resource and its IAM bindings.
+    resource: dict[str, Any]
+    bindings: list[dict[str, Any]]
+    #: The datasets that had authorized this view.
+    authorized_on: list[DatasetName]
+    #: While restoring: whether a view is created with a label that tells it from anybody else's,
+    #: and once the table is known to be ours, when it was created.
+    labelled: bool = False
+    recreated_at: datetime | None = None
+
+
 EDGES = StateTable(JOB, "edges", RememberedEdge, key=lambda e: f"{e.source} {e.target}")
 LINKS = StateTable(
     JOB, "links", FoundLink, key=lambda e: f"{e.source} {e.target}", scope=lambda e: e.run_id
@@ -96,3 +118,7 @@ VERDICTS = StateTable(
 SCANS = StateTable(JOB, "scans", StoredScan, key=lambda e: e.run_id)
 #: Only an earlier release wrote it, and always after the same fact in `posts`.
 REPORTS = StateTable(JOB, "reports", Reported, key=lambda e: e.run_id, first_wins=True)
+#: It lives with the snapshots, where no function can write.
+RETIREMENTS = StateTable(
+    "retired", "retirements", Retirement, key=lambda e: e.table, scope=lambda e: e.table.parent
+)

@@ -10,15 +10,15 @@ from google.api_core.exceptions import Forbidden, NotFound
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused._evidence.evidence import observe
+from bq_steward.unused._evidence.observation import observe
 from bq_steward.unused._model.findings import Finding, Verdict
-from bq_steward.unused._model.retirements import RETIREMENTS
+from bq_steward.unused._store import RETIREMENTS
 from bq_steward.unused._verdicts.verdicts import Judgement, judge
 from bq_steward.unused.scanning import findings_for
 from bq_steward.warehouse.catalog import list_tables
 from bq_steward.warehouse.edges import Origin
 from bq_steward.warehouse.nodes import Node, is_temporary
-from bq_steward.warehouse.shards import family_of
+from bq_steward.warehouse.shards import is_named
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,13 @@ def explain(cloud: Cloud, table: TableName) -> Explanation:
 
 def _retirement(cloud: Cloud, name: TableName) -> str | None:
     """What became of a table or family that is gone because it was retired."""
-    try:
+    known = []
+    with suppress(Forbidden):
         known = RETIREMENTS.read(cloud, scopes=[str(name.parent)])
-    except Forbidden:
-        return None
-    found = [e for e in known if name in (e.table, family_of(e.table)) and e.state != "restored"]
-    if not found:
+    if not (found := [e for e in known if is_named(e.table, name) and e.state != "restored"]):
         return None
     with suppress(NotFound):
-        if any(
-            name in (each.name, family_of(each.name)) for each in list_tables(cloud, name.parent)
-        ):
+        if any(is_named(each.name, name) for each in list_tables(cloud, name.parent)):
             return None
     last = max(found, key=lambda each: each.retired_at)
     said = f"{name} was retired on {last.retired_at:%Y-%m-%d} by {last.by}."

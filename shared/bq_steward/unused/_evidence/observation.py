@@ -1,11 +1,11 @@
 """Gathering all that a verdict rests on."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
-from typing import TypeVar
 
 from google.api_core.exceptions import Forbidden
 
@@ -15,23 +15,26 @@ from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.parallel import both
 from bq_steward.runtime.wording import some
-from bq_steward.unused._evidence.doubts import Doubt, doubts_by_project
+from bq_steward.unused._evidence.doubts import doubts_by_project
 from bq_steward.unused._evidence.inventory import (
     Inventory,
-    Subject,
     closed_datasets,
+    idle_globs,
+    kept_tables,
     take_inventory,
 )
-from bq_steward.unused._evidence.runs import ask, look_back, sources_of
-from bq_steward.unused._lifecycle.keeping import idle_globs, kept_tables
-from bq_steward.unused._model.state import EDGES, KEEPS, KeepMark, RememberedEdge
-from bq_steward.warehouse.activity import Activity, Reading, Writing, read_activity
+from bq_steward.unused._model.evidence import Evidence
+from bq_steward.unused._store import EDGES, KEEPS, SCANS, STARTS, RememberedEdge, Start
+from bq_steward.warehouse._usage import Activity, Reading
+from bq_steward.warehouse.activity import Question, read_activity
 from bq_steward.warehouse.audit_log import COVERAGE_LEAD, Coverage, find_audit_log, log_coverage
-from bq_steward.warehouse.edges import Edge, job_edges, link_edges, view_edges
-from bq_steward.warehouse.history import SHARING_PERMISSION, History, open_history
+from bq_steward.warehouse.edges import job_edges, link_edges, view_edges
+from bq_steward.warehouse.history import JOB_HISTORY_DAYS, SHARING_PERMISSION, History, open_history
 from bq_steward.warehouse.lineage import RETENTION_DAYS, Search, search_lineage
 from bq_steward.warehouse.nodes import (
+    Node,
     Resolver,
+    by_node,
     entities_to_search,
     entity_of,
     is_temporary,
@@ -39,34 +42,8 @@ from bq_steward.warehouse.nodes import (
 from bq_steward.warehouse.shards import family_of
 from bq_steward.warehouse.view_sources import view_sources
 
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Evidence:
-    now: datetime
-    lookback_days: int
-    subjects: Mapping[TableName, Subject]
-    edges: Sequence[Edge]
-    readings: Mapping[TableName, Sequence[Reading]]
-    writings: Mapping[TableName, Sequence[Writing]]
-    #: Each project in scope, with what keeps its tables from being `unused`, if anything does.
-    scope: Mapping[str, Doubt | None]
-    #: The projects whose jobs we see.
-    watched: Collection[str] = ()
-    roots: Collection[TableName] = ()
-    #: Why each kept table is kept.
-    kept: Mapping[TableName, str] = field(default_factory=dict)
-    #: Datasets of those projects whose tables we do not know, and where they are.
-    closed: Mapping[DatasetName, str] = field(default_factory=dict)
-    #: The datasets of view-sync, wherever they are.
-    synced: Collection[DatasetName] = ()
-    #: Views whose definitions could not be read.
-    opaque: Collection[TableName] = ()
-
-    @property
-    def since(self) -> datetime:
-        return self.now - timedelta(days=self.lookback_days)
+#: A table that is rebuilt monthly has been written once in this many days before the window.
+_DAYS_BEFORE_WINDOW = 35
 
 
 @dataclass(frozen=True)
@@ -94,9 +71,11 @@ def observe(
     inventory = take_inventory(cloud)
     subjects = inventory.subjects
     roots = find_roots(config, inventory)
-    remembered, marks = _recall(cloud)
+    remembered, marks = None, []
+    with suppress(Forbidden):
+        remembered, marks = recall_edges(cloud), KEEPS.read(cloud)
     views = [view for each in subjects.values() if each.is_view for view in each.members]
-    question = ask(cloud, history, views, run_id, recalls=thrifty and bool(remembered))
+    question = _ask(cloud, history, views, run_id, recalls=thrifty and bool(remembered))
     now = question.now
     assert now
     lineage = search or start_search(inventory, roots, remembered or ())
@@ -128,29 +107,30 @@ def observe(
         *(link_edges(link, resolver, "lineage", now) for link in sorted(lineage.links)),
     )
     edges = [
-        *(edge for edge in linked if not _is_our_backup(edge, inventory)),
+        *(edge for edge in linked if _dataset_of(edge.target) not in inventory.own),
         *job_edges(activity.readings, resolver),
         *view_edges(definitions, resolver, now),
     ]
     scope = doubts_by_project(cloud, history, coverage, lineage)
+    fed = {_dataset_of(target) for target in {edge.target for edge in edges}}
     readings = _results_as_uses(activity, subjects)
     evidence = Evidence(
         now,
         settings.lookback_days,
         subjects,
         edges,
-        readings=_by_node((resolver.table(each.table), each) for each in readings),
-        writings=_by_node(([family_of(each.table)], each) for each in activity.writings),
+        readings=by_node((resolver.table(each.table), each) for each in readings),
+        writings=by_node(([family_of(each.table)], each) for each in activity.writings),
         scope=scope,
         watched={*history.projects, config.project},
         roots=roots,
         kept=kept_tables(cloud, subjects.values(), marks, history.log),
-        closed=closed_datasets(cloud, inventory, _target_datasets(edges, settings.projects)),
+        closed=closed_datasets(cloud, inventory, {d for d in fed if d and d.project in scope}),
         synced={dataset for each in config.views for dataset in (each.full, each.restricted)},
         opaque={family_of(view) for view in views if view not in definitions},
     )
     notes = [doubt.note for doubt in scope.values() if doubt]
-    notes += [*history.gaps, *filter(None, [lineage.gap]), *_uncovered(inventory)]
+    notes += filter(None, [*history.gaps, lineage.gap, *inventory.gaps])
     if unseen := list(history.unseen_subscribers):
         notes.append(
             f"Reads through linked datasets are missing: SHARED_DATASET_USAGE of {some(unseen, 3)} "
@@ -165,12 +145,7 @@ def observe(
         )
     complete = not (history.refused or inventory.forbidden)
     said = tuple(dict.fromkeys(notes))
-    return Observation(evidence, inventory, remembered, said, complete, sources_of(cloud, history))
-
-
-def horizon(cloud: Cloud) -> datetime:
-    """How far back reads, writes and edges are looked for: always some way past the window."""
-    return look_back(cloud, cloud.now())
+    return Observation(evidence, inventory, remembered, said, complete, _sources_of(cloud, history))
 
 
 def find_roots(config: Config, inventory: Inventory) -> list[TableName]:
@@ -214,13 +189,6 @@ def scan_history(cloud: Cloud) -> History:
     return history
 
 
-def _recall(cloud: Cloud) -> tuple[list[RememberedEdge] | None, list[KeepMark]]:
-    try:
-        return recall_edges(cloud), KEEPS.read(cloud)
-    except Forbidden:
-        return None, []
-
-
 def _results_as_uses(activity: Activity, existing: Collection[TableName]) -> list[Reading]:
     """A query whose results came through a throwaway table is a use, like any other query.
 
@@ -246,27 +214,47 @@ def _vanished(readings: Iterable[Reading], inventory: Inventory, now: datetime) 
     return [entity for table in gone for entity in entities_to_search(family_of(table), [table])]
 
 
-def _is_our_backup(edge: Edge, inventory: Inventory) -> bool:
-    return isinstance(edge.target, TableName) and edge.target.parent in inventory.own
+def _dataset_of(node: Node) -> DatasetName | None:
+    return node.parent if isinstance(node, TableName) and not is_temporary(node) else None
 
 
-def _by_node(pairs: Iterable[tuple[Iterable[TableName], T]]) -> dict[TableName, list[T]]:
-    grouped = defaultdict(list)
-    for nodes, value in pairs:
-        for node in nodes:
-            grouped[node].append(value)
-    return dict(grouped)
+def horizon(cloud: Cloud, now: datetime | None = None, least: int = JOB_HISTORY_DAYS) -> datetime:
+    """How far back reads, writes and edges are looked for: always some way past the window."""
+    lookback = required(cloud.config.unused, "unused").lookback_days
+    return (now or cloud.now()) - timedelta(days=max(least, lookback + _DAYS_BEFORE_WINDOW))
 
 
-def _target_datasets(edges: Iterable[Edge], projects: Collection[str]) -> set[DatasetName]:
-    targets = {edge.target for edge in edges}
-    tables = (each for each in targets if isinstance(each, TableName) and not is_temporary(each))
-    return {table.parent for table in tables if table.project in projects}
+def _sources_of(cloud: Cloud, history: History) -> tuple[str, ...]:
+    """All that decides which edges a scan finds in the history."""
+    projects = required(cloud.config.unused, "unused").projects
+    log = [f"log {history.log.table}"] if history.log else []
+    return tuple(sorted([*log, *(f"jobs {p}" for p in history.projects), *projects]))
 
 
-def _uncovered(inventory: Inventory) -> Iterable[str]:
-    if inventory.elsewhere:
-        places = [f"{name} ({location})" for name, location in inventory.elsewhere.items()]
-        yield f"Not covered, being in other locations: {some(places, 10)}."
-    if inventory.forbidden:
-        yield f"Not covered, since their tables may not be listed: {some(inventory.forbidden, 10)}."
+def _ask(
+    cloud: Cloud, history: History, views: Sequence[TableName], run_id: str | None, recalls: bool
+) -> Question:
+    """With `recalls`, the log is not read where an earlier scan has remembered its edges."""
+    settings = required(cloud.config.unused, "unused")
+    start = next(iter(STARTS.read(cloud, keys=[run_id])), None) if run_id else None
+    if start is None:
+        now = cloud.now()
+        needed = horizon(cloud, now, 0)
+        earlier = SCANS.read(cloud, since=needed) if recalls and history.log else []
+        is_known = any(
+            scan.sources == _sources_of(cloud, history) and scan.summary.scanned_at > needed
+            for scan in earlier
+        )
+        log_horizon = needed if is_known else None
+        start = Start(run_id=run_id or "", now=now, log_horizon=log_horizon, views=list(views))
+        if run_id:
+            STARTS.load(cloud, [start])
+    return Question(
+        settings.projects,
+        start.now - timedelta(days=settings.lookback_days),
+        horizon(cloud, start.now),
+        start.views,
+        settings.ignore_principals,
+        now=start.now,
+        log_horizon=start.log_horizon,
+    )

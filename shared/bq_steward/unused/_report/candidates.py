@@ -9,8 +9,7 @@ from bq_steward.runtime.slack_text import Attachment, Post, line, link
 from bq_steward.runtime.tabular import to_csv
 from bq_steward.runtime.wording import the_rest
 from bq_steward.unused._model.findings import CANDIDATES, Finding, Summary
-from bq_steward.unused._model.state import JOB, VERDICTS
-from bq_steward.unused._model.wording import size_and_cost, the_others, totals
+from bq_steward.unused._store import JOB, VERDICTS
 
 _TOP = 10
 _KEY = "report "
@@ -66,7 +65,7 @@ def _row(finding: Finding, currency: str) -> Sequence[object]:
 def _lines(
     summary: Summary, candidates: Sequence[Finding], before: Collection[TableName] | None
 ) -> Iterator[str]:
-    yield f"{totals(summary)} {the_others(summary)}"
+    yield f"{summary.totals} {summary.the_others}"
     yield from _section("The top candidates", candidates, summary)
     if before is not None:
         new = [finding for finding in candidates if finding.table not in before]
@@ -88,12 +87,10 @@ def _section(title: str, findings: Sequence[Finding], summary: Summary) -> Itera
     if findings:
         yield line("*{}*", title)
     for finding in findings[:_TOP]:
-        size, cost = size_and_cost(finding, summary.currency)
+        size, cost = finding.size_and_cost(summary.currency)
         facts = [finding.verdict.replace("_", " "), f"wave {finding.wave}", size]
-        facts += [
-            cost and f"{cost} a month",
-            f"written by {finding.writer}" if finding.writer else "",
-        ]
+        facts.append(cost and f"{cost} a month")
+        facts.append(f"written by {finding.writer}" if finding.writer else "")
         name = link(finding.table.console_url, finding.table)
         yield line("• {}: {}", name, ", ".join(filter(None, facts)))
     yield from the_rest(len(findings) - _TOP)

@@ -27,9 +27,8 @@ _NO = {"no", "n", "false", "0"}
 
 def tables_to_retire(path: Path) -> list[TableName]:
     """The rows marked `retire`. If no row has a decision, every row that is left in the file."""
-    rows = list(
-        records(read_rows(path, max_bytes=_MAX_BYTES, headings=_HEADINGS), _HEADINGS, str(path))
-    )
+    cells = read_rows(path, max_bytes=_MAX_BYTES, headings=_HEADINGS)
+    rows = list(records(cells, _HEADINGS, str(path)))
     decided = any(row.values["decision"] or row.values["retire"] for row in rows)
     chosen: dict[TableName, bool] = {}
     for row in rows:

@@ -1,25 +1,34 @@
-"""Creating a retired table again, so that a later run can tell it from somebody else's."""
+"""Making one retired table again, so that a later run can tell it from somebody else's."""
 
 import hashlib
 from datetime import datetime
+from typing import Any
 
-from google.api_core.exceptions import NotFound
+from google.api_core.exceptions import NotFound, PreconditionFailed
+from google.api_core.iam import Policy
 from google.cloud import bigquery
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import StewardError
-from bq_steward.unused._model.retirements import Retirement
+from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.unused._store import Retirement
+from bq_steward.warehouse._datasets import get_dataset, set_access
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.snapshots import restore_snapshot
 
 #: A view has this label from its creation until its own labels are back.
-CLAIM_LABEL = "bq-steward-restoring"
+_CLAIM_LABEL = "bq-steward-restoring"
 TAKEN = "exists, and is never overwritten. Rename or drop it first"
 
 _DEFINITION = (
     *("tableReference", "view", "materializedView", "externalDataConfiguration"),
     *("timePartitioning", "rangePartitioning", "clustering", "encryptionConfiguration"),
     "defaultCollation",
+)
+#: What a snapshot does not, or may not, carry back.
+_METADATA = (
+    *("description", "friendlyName", "labels", "schema", "timePartitioning"),
+    *("requirePartitionFilter", "tableConstraints", "resourceTags", "maxStaleness"),
 )
 
 
@@ -41,6 +50,30 @@ def recreate(cloud: Cloud, record: Retirement) -> datetime:
     return created
 
 
+def reinstate(cloud: Cloud, record: Retirement) -> None:
+    """Give the table its metadata, grants and authorizations back."""
+    resource = record.resource
+    metadata: dict[str, Any] = {key: resource[key] for key in _METADATA if key in resource}
+    # Null lifts an expiry that came from the snapshot or the dataset; one that has passed goes too.
+    expiry = resource.get("expirationTime")
+    is_ahead = int(expiry or 0) > cloud.now().timestamp() * 1000
+    metadata["expirationTime"] = expiry if is_ahead else None
+    if not record.snapshot:
+        metadata["labels"] = {_CLAIM_LABEL: None, **resource.get("labels", {})}
+    if "materializedView" in resource:
+        metadata.pop("schema", None)
+    table = bigquery.Table.from_api_repr({"tableReference": record.table.reference, **metadata})
+    cloud.bigquery.update_table(table, list(metadata), **cloud.limits)
+    if record.bindings:
+        current = cloud.bigquery.get_iam_policy(table, **cloud.limits).to_api_repr()
+        granted = current.get("bindings", [])
+        bindings = [*granted, *(each for each in record.bindings if each not in granted)]
+        policy = Policy.from_api_repr({**current, "bindings": bindings})
+        cloud.bigquery.set_iam_policy(table, policy, **cloud.limits)
+    for source in record.authorized_on:
+        _authorize_again(cloud, record.table, source)
+
+
 def is_ours(cloud: Cloud, record: Retirement, table: bigquery.Table) -> bool:
     """Whether `table` was created by a restore of `record`."""
     if record.snapshot:
@@ -53,7 +86,7 @@ def is_ours(cloud: Cloud, record: Retirement, table: bigquery.Table) -> bool:
     if _source(table) != _source(retired):
         return False
     if record.labelled:
-        has_label = table.labels.get(CLAIM_LABEL) == _id(record)
+        has_label = table.labels.get(_CLAIM_LABEL) == _id(record)
         return bool(has_label or table.created == record.recreated_at)
     # An earlier release began this restore, and left nothing but the likeness to go by.
     return table.description in (None, retired.description)
@@ -94,5 +127,23 @@ def _define(cloud: Cloud, record: Retirement) -> bigquery.Table:
     if "externalDataConfiguration" in record.resource:  # a view's schema comes from its query
         keys.append("schema")
     definition = {key: record.resource[key] for key in keys if key in record.resource}
-    table = bigquery.Table.from_api_repr({**definition, "labels": {CLAIM_LABEL: _id(record)}})
+    table = bigquery.Table.from_api_repr({**definition, "labels": {_CLAIM_LABEL: _id(record)}})
     return cloud.bigquery.create_table(table, exists_ok=True, **cloud.limits)
+
+
+def _authorize_again(cloud: Cloud, view: TableName, source: DatasetName) -> None:
+    """The dropped view's entry may linger and grants nothing, so it is removed first."""
+
+    def edit(*, listed: bool) -> None:
+        dataset = get_dataset(cloud, source)
+        if dataset.access is None:
+            raise StewardError(f"It cannot be authorized on {source}, whose access list is hidden.")
+        entries = [each for each in dataset.access if each.get("view") != view.reference]
+        entries += [{"view": view.reference}] if listed else []
+        if entries != dataset.access:
+            set_access(cloud, dataset, entries)
+
+    # Somebody else may write the list between our reading and our writing.
+    retry = cloud.limits["retry"].with_predicate(lambda e: isinstance(e, PreconditionFailed))
+    retry(edit)(listed=False)
+    retry(edit)(listed=True)

@@ -1,17 +1,18 @@
-"""All that is built from some tables, at any distance."""
+"""Who has read some tables lately, and all that is built from them, at any distance."""
 
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
+from bq_steward.warehouse._usage import Reading
 from bq_steward.warehouse.activity import Question, read_activity
-from bq_steward.warehouse.edges import Edge, bypass, job_edges, link_edges, view_edges
+from bq_steward.warehouse.edges import bypass, distances, job_edges, link_edges, view_edges
 from bq_steward.warehouse.history import JOB_HISTORY_DAYS, readable_history
 from bq_steward.warehouse.lineage import Search, search_lineage
-from bq_steward.warehouse.nodes import Node, Resolver, entities_to_search, is_temporary
+from bq_steward.warehouse.nodes import Node, Resolver, by_node, entities_to_search, is_temporary
 from bq_steward.warehouse.shards import family_of
 from bq_steward.warehouse.view_sources import project_views, tables_in
 
@@ -34,11 +35,26 @@ class Downstream:
     gaps: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Reader:
+    #: A shard is named by its family.
+    table: TableName
+    principal: str | None
+    reads: int
+    last_read: datetime
+
+
+@dataclass(frozen=True)
+class Readers:
+    #: The latest first.
+    readers: tuple[Reader, ...]
+    #: What could not be seen.
+    gaps: tuple[str, ...]
+
+
 def downstream_of(cloud: Cloud, tables: Collection[TableName]) -> Downstream:
     """From Data Lineage, 180 days of jobs and the views of the projects involved."""
-    members = defaultdict(list)
-    for table in sorted(tables):
-        members[family_of(table)].append(table)
+    members = by_node(([family_of(table)], table) for table in sorted(tables))
     homes = sorted({node.project for node in members})
     history, gaps = readable_history(cloud, homes)
     watched = sorted({*homes, *history.projects})
@@ -58,7 +74,8 @@ def downstream_of(cloud: Cloud, tables: Collection[TableName]) -> Downstream:
     search = Search(deque())
     while True:
         linked = (e for link in search.links for e in link_edges(link, resolver, "lineage", now))
-        depths = _depths(members, bypass([*known, *linked], is_temporary))
+        edges = bypass([*known, *linked], is_temporary)
+        depths: dict[Node, int] = distances(members, ((e.source, e.target) for e in edges))
         reached = (node for node in depths if isinstance(node, TableName))
         entities = (e for node in reached for e in entities_to_search(node, members.get(node, ())))
         search.pending.extend(entity for entity in entities if entity not in search.settled)
@@ -76,12 +93,19 @@ def downstream_of(cloud: Cloud, tables: Collection[TableName]) -> Downstream:
     return Downstream(tuple(sorted(consumers, key=lambda each: (each.depth, each.name))), gaps)
 
 
-def _depths(starts: Iterable[Node], edges: Iterable[Edge]) -> dict[Node, int]:
-    import networkx as nx  # slow to import
-
-    graph: nx.DiGraph[Node] = nx.DiGraph()
-    graph.add_nodes_from(starts)
-    sources = list(graph)
-    graph.add_edges_from((edge.source, edge.target) for edge in edges)
-    layers = nx.bfs_layers(graph, sources)
-    return {node: depth for depth, layer in enumerate(layers) for node in layer}
+def recent_readers(cloud: Cloud, tables: Collection[TableName], *, days: int) -> Readers:
+    """Our own jobs, dbt tests and a job's reading of its own destination are no readers."""
+    nodes = set(map(family_of, tables))
+    homes = sorted({node.project for node in nodes})
+    history, gaps = readable_history(cloud, homes)
+    since = cloud.now() - timedelta(days=days)
+    activity = read_activity(cloud, history, Question(homes, since, since, by_principal=True))
+    resolver = Resolver(nodes)
+    found: dict[tuple[TableName, str | None], Reading] = {}
+    for reading in sorted(activity.readings, key=lambda each: each.last):
+        for node in resolver.table(reading.table):
+            if node in nodes and not reading.ignored:
+                earlier = found.pop((node, reading.principal), None)
+                found[node, reading.principal] = reading.after(earlier) if earlier else reading
+    readers = (Reader(*who, each.total, each.last) for who, each in reversed(found.items()))
+    return Readers(tuple(readers), gaps)
