@@ -88,8 +88,9 @@ def test_a_table_that_changes_after_its_snapshot_stays(past, steward, sandbox, m
     take_snapshot = retiring.take_snapshot
 
     def then_write(*arguments, **options):
-        take_snapshot(*arguments, **options)
+        job = take_snapshot(*arguments, **options)
         sandbox.load("acme.d.t", [{"id": 1}])
+        return job
 
     monkeypatch.setattr(retiring, "take_snapshot", then_write)
     past.tables("t")
@@ -112,9 +113,10 @@ def test_a_family_with_a_shard_that_changes_stays_whole(past, steward, sandbox, 
     take_snapshot = retiring.take_snapshot
 
     def then_write(cloud, table, *arguments, **options):
-        take_snapshot(cloud, table, *arguments, **options)
+        job = take_snapshot(cloud, table, *arguments, **options)
         if table.table == "log_20260102":
             sandbox.load(str(table), [{"id": 1}])
+        return job
 
     monkeypatch.setattr(retiring, "take_snapshot", then_write)
     shards = {"log_20260101", "log_20260102", "log_20260103"}
