@@ -9,13 +9,11 @@ from random import Random
 
 from flask import Request as HttpRequest
 
-from bq_steward.purge._erase.applying import cancel_request
-from bq_steward.purge._erase.approving import Limits, approve
-from bq_steward.purge._erase.worker import HANDLER, EraseShard, Resume
-from bq_steward.purge._model.progress import read_progress
-from bq_steward.purge._model.requests import load_request
+from bq_steward.purge._commands import cancel_request, restore_request
+from bq_steward.purge._erase.approval import Limits, approve
 from bq_steward.purge._plan.planning import Ask, plan_purge
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge._tables.state import load_request, read_progress
+from bq_steward.purge._worker import HANDLER, EraseShard, Resume
 from bq_steward.runtime import push
 from bq_steward.runtime.errors import EXPECTED, describe
 from bq_steward.runtime.names import TableName

@@ -2,11 +2,10 @@ from datetime import date, timedelta
 
 import pytest
 
-from bq_steward.purge._erase.applying import apply_request, cancel_request
-from bq_steward.purge._erase.approving import Limits
-from bq_steward.purge._model.requests import load_request
+from bq_steward.purge._commands import apply_request, cancel_request, restore_request
+from bq_steward.purge._erase.approval import Limits
 from bq_steward.purge._report.receipts import read_receipt
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge._tables.state import load_request
 from bq_steward.runtime.errors import InputError, StewardError
 from tests.purge.warehouse import ALICE, BACKUPS, DATASET, FAMILY, MIDDLE, NEW, OLD, SCHEMA, rows
 

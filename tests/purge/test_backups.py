@@ -2,8 +2,7 @@
 
 from datetime import timedelta
 
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge._commands import apply_request, restore_request
 from tests.purge.warehouse import OLD, SCHEMA, deepen, rows
 
 KEY = "projects/acme/locations/us/keyRings/data/cryptoKeys/events"

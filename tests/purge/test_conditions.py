@@ -1,6 +1,6 @@
 import pytest
 
-from bq_steward.purge._model.conditions import MAX_CHARACTERS, check_condition
+from bq_steward.purge._plan.conditions import MAX_CHARACTERS, check_condition
 from bq_steward.runtime.errors import InputError
 
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._model.requests import load_request
+from bq_steward.purge._commands import apply_request
 from bq_steward.purge._report.receipts import read_receipt, read_receipts
+from bq_steward.purge._tables.state import load_request
 from tests.harness.copies import copy_table
 from tests.purge.warehouse import (
     ALICE,

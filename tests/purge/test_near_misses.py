@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._model.records import PLANS
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge._commands import apply_request, restore_request
+from bq_steward.purge._tables.state import PLANS
 from bq_steward.runtime.errors import InputError, StewardError
 from tests.purge.warehouse import FAMILY, NEW, OLD, SCHEMA, field, rows
 

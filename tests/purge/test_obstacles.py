@@ -4,8 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge._commands import apply_request, restore_request
 from bq_steward.runtime.errors import InputError
 from tests.purge.test_restoring import erase
 from tests.purge.warehouse import ALICE, DATASET, FAMILY, MIDDLE, NEW, OLD, SCHEMA, field, rows

@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 from requests.adapters import HTTPAdapter
 
-from bq_steward.purge._erase.applying import apply_request
+from bq_steward.purge._commands import apply_request
 from bq_steward.purge.checks import checks
 from bq_steward.runtime.errors import InputError, StewardError
 from tests.harness.samples import sample

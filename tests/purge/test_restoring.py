@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 from google.cloud import bigquery
 
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._erase.approving import Limits, approve
-from bq_steward.purge._erase.worker import Resume, step
-from bq_steward.purge._model.records import DELETIONS, Deletion
+from bq_steward.purge._commands import apply_request, restore_request
+from bq_steward.purge._erase.approval import Limits, approve
+from bq_steward.purge._model.records import Deletion
 from bq_steward.purge._report.receipts import read_receipt
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge._tables.state import DELETIONS
+from bq_steward.purge._worker import Resume, step
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import TableName
 from tests.purge.warehouse import NEW, OLD, SCHEMA, field, multiset, rows

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from bq_steward.purge._erase.applying import apply_request, cancel_request
-from bq_steward.purge._erase.approving import Limits, approve
-from bq_steward.purge._erase.worker import EraseShard, Resume, Verify, step
+from bq_steward.purge._commands import apply_request, cancel_request
+from bq_steward.purge._erase.approval import Limits, approve
 from bq_steward.purge._report.receipts import read_receipt
+from bq_steward.purge._worker import EraseShard, Resume, Verify, step
 from bq_steward.runtime.messages import Tick
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.runner import drain

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from requests.adapters import HTTPAdapter
 
-from bq_steward.purge._model.requests import load_request
 from bq_steward.purge._plan.planning import Ask, plan_purge
+from bq_steward.purge._tables.state import load_request
 from bq_steward.runtime.names import TableName
 
 DATASET = "acme.analytics"

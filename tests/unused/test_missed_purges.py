@@ -5,9 +5,8 @@ from datetime import timedelta
 import pytest
 
 from bq_steward.ledger._erasures import ERASURES
-from bq_steward.purge._erase.applying import apply_request, cancel_request
+from bq_steward.purge._commands import apply_request, cancel_request, restore_request
 from bq_steward.purge._report.receipts import read_receipt
-from bq_steward.purge._restore.restoring import restore_request
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
 from bq_steward.unused._lifecycle.restoring import plan_restore, restore

@@ -10,10 +10,7 @@ from google.cloud.bigquery import SchemaField
 from bq_steward._selftest.checks import check, eventually, expect, expect_none
 from bq_steward._selftest.scratch import ID, STEP, Scratch
 from bq_steward.pricing import report_pricing
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._model.requests import load_request
-from bq_steward.purge._plan.planning import Ask, plan_purge
-from bq_steward.purge._restore.restoring import restore_request
+from bq_steward.purge import Ask, apply_request, load_request, plan_purge, restore_request
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import StewardError

@@ -1,10 +1,12 @@
-"""`bq-steward purge`. The job is imported inside each command, so that `--help` stays quick."""
+"""`bq-steward purge`. The job's names load when they are used, so that `--help` stays quick."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bq_steward import purge
+from bq_steward.cli import purge_output as output
 from bq_steward.cli.invocation import Invocation, YesOption, command, parse_day
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import TableName
@@ -63,15 +65,10 @@ def plan(
     ] = False,
 ) -> None:
     """Count what would be erased, and store the plan. No user data changes."""
-    from bq_steward.cli.purge_output import plan_document, show_plan
-    from bq_steward.purge._erase.approving import Limits, check_applicable
-    from bq_steward.purge._model.requests import Request
-    from bq_steward.purge._plan.planning import Ask, plan_purge
-
     files, columns = ids or [], column or []
     if len(files) != len(columns):
         raise InputError("Give one --column for each --ids, in the same order.")
-    ask = Ask(
+    ask = purge.Ask(
         tables=[TableName.parse(table) for table in tables],
         where=where,
         ids=list(zip(files, (name.strip().replace("`", "") for name in columns), strict=True)),
@@ -81,16 +78,18 @@ def plan(
         skip_incompatible=skip_incompatible,
         ignore_case=ignore_case,
     )
-    made = plan_purge(invocation.cloud, ask)
+    made = purge.plan_purge(invocation.cloud, ask)
     if where:
         invocation.terminal.note(
             "--where is stored with the plan, and shown in Slack and in BigQuery's job history. "
             "Give personal identifiers with --ids instead.",
             "yellow",
         )
-    invocation.finish(plan_document(made), lambda: show_plan(invocation.terminal, made))
+    invocation.finish(
+        output.plan_document(made), lambda: output.show_plan(invocation.terminal, made)
+    )
     try:
-        check_applicable(invocation.cloud, Request(made, ()), Limits())
+        purge.check_applicable(invocation.cloud, purge.Request(made, ()), purge.Limits())
     except InputError as error:
         invocation.terminal.note(f"`apply` will refuse it as it stands. {error}", "yellow")
 
@@ -98,18 +97,18 @@ def plan(
 @command(app, "announce", f"purge announce {_ID}")
 def announce(invocation: Invocation, request_id: RequestId) -> None:
     """Post a plan to Slack, so that the tables' readers hear beforehand."""
-    from bq_steward.purge._model.progress import read_progress
-    from bq_steward.purge._model.requests import load_request
-    from bq_steward.purge._report import posts
-
     cloud = invocation.cloud
-    request = load_request(cloud, request_id)
+    request = purge.load_request(cloud, request_id)
     if cloud.config.slack is None:
         raise InputError("There is nowhere to announce it: the configuration has no `slack`.")
     if request.stopped:
         raise InputError(f"Request {request.id} was stopped, so there is nothing to announce.")
-    posted = posts.announce(cloud, request.plan)
-    document = {"id": request.id, "state": read_progress(cloud, request).state, "posted": posted}
+    posted = purge.announce(cloud, request.plan)
+    document = {
+        "id": request.id,
+        "state": purge.read_progress(cloud, request).state,
+        "posted": posted,
+    }
     said = "Announced in Slack." if posted else "It had been announced already."
     invocation.finish(document, lambda: invocation.terminal.say(said))
 
@@ -130,38 +129,29 @@ def apply(
     yes: YesOption = False,
 ) -> None:
     """Back up and erase the rows of a plan. Running it again resumes it."""
-    from bq_steward.cli.purge_output import show_receipt
-    from bq_steward.purge._erase.applying import apply_request
-    from bq_steward.purge._erase.approving import Limits, check_applicable
-    from bq_steward.purge._model.requests import load_request
-    from bq_steward.purge._report.wording import extent
-
-    cloud, limits = invocation.cloud, Limits(max_percent, max_cost)
-    request = load_request(cloud, request_id)
-    check_applicable(cloud, request, limits)
+    cloud, limits = invocation.cloud, purge.Limits(max_percent, max_cost)
+    request = purge.load_request(cloud, request_id)
+    purge.check_applicable(cloud, request, limits)
     names = ", ".join(map(str, request.plan.selection.targets))
-    invocation.confirm(f"Erase {extent(request.plan)} of {names}?", yes)
+    invocation.confirm(f"Erase {purge.phrases.extent(request.plan)} of {names}?", yes)
     invocation.resume = (
         f"Deletes that had begun go on. Resume with `bq-steward purge apply {request.id}`, or stop "
         f"the sweep from resuming it with `bq-steward purge cancel {request.id}`."
     )
-    receipt = apply_request(cloud, request, limits, remote=remote)
+    receipt = purge.apply_request(cloud, request, limits, remote=remote)
     if remote:
         invocation.terminal.note(f"Handed over. Follow it: bq-steward purge status {request.id}")
     ok = receipt.state == "done" or (remote and receipt.state == "running")
-    invocation.finish(receipt, lambda: show_receipt(invocation.terminal, receipt), ok=ok)
+    invocation.finish(receipt, lambda: output.show_receipt(invocation.terminal, receipt), ok=ok)
 
 
 @command(app, "status", f"purge status {_ID} --json")
 def status(invocation: Invocation, request_id: RequestId) -> None:
     """Show how far a request is. This is also its receipt. Unfinished work exits 1."""
-    from bq_steward.cli.purge_output import show_receipt
-    from bq_steward.purge._report.receipts import read_receipt
-
-    receipt = read_receipt(invocation.cloud, request_id)
+    receipt = purge.read_receipt(invocation.cloud, request_id)
     invocation.finish(
         receipt,
-        lambda: show_receipt(invocation.terminal, receipt, whole=True),
+        lambda: output.show_receipt(invocation.terminal, receipt, whole=True),
         ok=not receipt.incomplete,
     )
 
@@ -169,12 +159,10 @@ def status(invocation: Invocation, request_id: RequestId) -> None:
 @command(app, "cancel", f"purge cancel {_ID}")
 def cancel(invocation: Invocation, request_id: RequestId) -> None:
     """Stop what has not begun, for good. Rows that were erased stay erased."""
-    from bq_steward.cli.purge_output import show_receipt
-    from bq_steward.purge._erase.applying import cancel_request
-    from bq_steward.purge._model.requests import load_request
-
-    receipt = cancel_request(invocation.cloud, load_request(invocation.cloud, request_id))
-    invocation.finish(receipt, lambda: show_receipt(invocation.terminal, receipt))
+    receipt = purge.cancel_request(
+        invocation.cloud, purge.load_request(invocation.cloud, request_id)
+    )
+    invocation.finish(receipt, lambda: output.show_receipt(invocation.terminal, receipt))
 
 
 @command(app, "restore", f"purge restore {_ID}")
@@ -187,18 +175,16 @@ def restore(
     yes: YesOption = False,
 ) -> None:
     """Stop a request for good, and put back the rows that it erased. Safe to repeat."""
-    from bq_steward.cli.purge_output import show_restoration
-    from bq_steward.purge._model.requests import load_request
-    from bq_steward.purge._restore.restoring import restore_request
-
-    request = load_request(invocation.cloud, request_id)
+    request = purge.load_request(invocation.cloud, request_id)
     rows = counted(request.plan.rows, "row")
     invocation.confirm(
         f"Stop request {request.id}, and put back what it erased ({rows} planned)?", yes
     )
     invocation.resume = f"Finish with `bq-steward purge restore {request.id}`."
-    done = restore_request(invocation.cloud, request, partial=partial)
-    invocation.finish(done, lambda: show_restoration(invocation.terminal, done), ok=done.complete)
+    done = purge.restore_request(invocation.cloud, request, partial=partial)
+    invocation.finish(
+        done, lambda: output.show_restoration(invocation.terminal, done), ok=done.complete
+    )
 
 
 @command(app, "list", "purge list --days 365")
@@ -207,10 +193,7 @@ def list_(
     days: Annotated[int, typer.Option(min=1, max=36_500, help="How far to look back.")] = 90,
 ) -> None:
     """List the requests, newest first."""
-    from bq_steward.cli.purge_output import show_list
-    from bq_steward.purge._report.receipts import list_requests
-
-    summaries = list_requests(invocation.cloud, days=days)
+    summaries = purge.list_requests(invocation.cloud, days=days)
     invocation.finish(
-        {"requests": summaries}, lambda: show_list(invocation.terminal, summaries, days)
+        {"requests": summaries}, lambda: output.show_list(invocation.terminal, summaries, days)
     )

@@ -1,13 +1,11 @@
 """Plans, receipts and restores, for people."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
+from bq_steward import purge
 from bq_steward.cli.terminal import Terminal
-from bq_steward.purge._model.records import Plan, TableNote
-from bq_steward.purge._model.requests import OPEN_FOR
-from bq_steward.purge._report import wording
-from bq_steward.purge._report.receipts import Receipt, Summary
-from bq_steward.purge._restore.restoring import Restoration
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted, the_rest
 
@@ -15,22 +13,22 @@ _LISTED = 40
 _STYLES = {"done": "green", "restored": "green", "waiting": "yellow", "failed": "red"}
 
 
-def plan_document(plan: Plan) -> dict[str, object]:
+def plan_document(plan: purge.Plan) -> dict[str, object]:
     stored = plan.model_dump(
         mode="json", exclude={"ids_created": True, "selection": {"skipped", "still_arriving"}}
     )
     return {"id": plan.id, "state": "planned", "rows": plan.rows, "percent": plan.percent, **stored}
 
 
-def show_plan(terminal: Terminal, plan: Plan) -> None:
+def show_plan(terminal: Terminal, plan: purge.Plan) -> None:
     selection, audience = plan.selection, plan.audience
-    terminal.say(f"Plan {plan.id} would erase {wording.extent(plan)}.", "bold")
-    dates = wording.dates(selection.first_day, selection.last_day)
+    terminal.say(f"Plan {plan.id} would erase {purge.phrases.extent(plan)}.", "bold")
+    dates = purge.phrases.dates(selection.first_day, selection.last_day)
     terminal.say(f"Tables: {_names(selection.targets)}, {dates}")
     for ids in plan.id_lists:
         rows = ", ".join(map(str, ids.unmatched_rows))
         more = ", …" if ids.unmatched > len(ids.unmatched_rows) else ""
-        terminal.say(wording.id_list(ids) + (f" (file rows: {rows}{more})" if rows else ""))
+        terminal.say(purge.phrases.id_list(ids) + (f" (file rows: {rows}{more})" if rows else ""))
     _show_near_misses(terminal, plan)
     if plan.shards:
         largest = sorted(plan.shards, key=lambda shard: -shard.rows)[:_LISTED]
@@ -42,23 +40,16 @@ def show_plan(terminal: Terminal, plan: Plan) -> None:
                     _short(s.table, selection.targets),
                     f"{s.rows:,}",
                     f"{s.total_rows:,}",
-                    wording.percent(s.rows, s.total_rows),
+                    purge.phrases.percent(s.rows, s.total_rows),
                 )
                 for s in sorted(largest, key=lambda shard: shard.table)
             ),
             right=("Matching", "Of", "Share"),
         )
         _more(terminal, len(plan.shards))
-    _notes(terminal, "Erased, but `purge restore` cannot put back", plan.unrestorable)
-    _notes(terminal, "Skipped", plan.skipped)
-    _notes(terminal, "Left out of this request", plan.left_out)
-    readers = [f"{each.principal}, {each.last_read.date()}" for each in audience.readers]
-    _list(terminal, "Recent readers", readers or ["None seen."])
-    _list(
-        terminal,
-        "Downstream tables, which may hold copies and are not purged",
-        audience.downstream or ["None seen."],
-    )
+    _lists(terminal, purge.phrases.notes(plan))
+    _list(terminal, "Recent readers", purge.phrases.readers(plan) or ["None seen."])
+    _list(terminal, purge.phrases.DOWNSTREAM, audience.downstream or ["None seen."])
     for gap in audience.gaps:
         terminal.say(gap, "yellow")
     _show_copies(terminal, plan)
@@ -71,30 +62,29 @@ def show_plan(terminal: Terminal, plan: Plan) -> None:
     )
     terminal.say(plan.sql)
     terminal.say()
-    terminal.say(f"Estimated cost: {wording.cost(plan)}. A DELETE bills its whole shard.")
-    if any(target.is_wildcard for target in selection.targets) and not selection.last_day:
-        days = counted(OPEN_FOR.days, "day")
-        terminal.say(f"Without --to, shards that appear within {days} of `apply` are covered too.")
+    terminal.say(f"Estimated cost: {purge.phrases.cost(plan)}. A DELETE bills its whole shard.")
+    if said := purge.phrases.later_shards(plan):
+        terminal.say(said)
     terminal.say(f"Backups last {counted(plan.backup_days, 'day')}. Nothing has been erased.")
     terminal.say(f"Tell the readers: bq-steward purge announce {plan.id}")
     terminal.say(f"Erase the rows:   bq-steward purge apply {plan.id}")
 
 
-def show_receipt(terminal: Terminal, receipt: Receipt, *, whole: bool = False) -> None:
+def show_receipt(terminal: Terminal, receipt: purge.Receipt, *, whole: bool = False) -> None:
     style = f"bold {_STYLES.get(receipt.state, '')}"
     terminal.say(f"Purge {receipt.id}: {receipt.state}. {receipt.reason}", style)
-    dates = wording.dates(receipt.first_day, receipt.last_day)
+    dates = purge.phrases.dates(receipt.first_day, receipt.last_day)
     terminal.say(f"Tables: {_names(receipt.tables)}, {dates}")
     if receipt.reference:
         terminal.say(f"Reference: {receipt.reference}")
     if receipt.where:
         terminal.say(f"Where: {receipt.where}")
     for ids in receipt.id_lists:
-        terminal.say(wording.id_list(ids))
+        terminal.say(purge.phrases.id_list(ids))
     _show_near_misses(terminal, receipt)
-    terminal.say(f"{wording.moment(receipt.planned_at)}  planned by {receipt.planned_by}")
+    terminal.say(f"{purge.phrases.moment(receipt.planned_at)}  planned by {receipt.planned_by}")
     for decision in receipt.decisions:
-        terminal.say(f"{wording.moment(decision.at)}  {decision.action} by {decision.by}")
+        terminal.say(f"{purge.phrases.moment(decision.at)}  {decision.action} by {decision.by}")
     # Where the list is cut short, the shards that need attention come first.
     shards = receipt.shards if whole else sorted(receipt.shards, key=lambda s: s.state == "clean")
     shown = shards if whole else shards[:_LISTED]
@@ -110,16 +100,18 @@ def show_receipt(terminal: Terminal, receipt: Receipt, *, whole: bool = False) -
         )
         _more(terminal, 0 if whole else len(shards))
     _list(terminal, "Notes", [f"{s.table}: {s.reason}" for s in receipt.shards if s.reason])
-    _notes(terminal, "Skipped", receipt.skipped)
-    _notes(terminal, "Left out of this request", receipt.left_out)
+    _lists(terminal, purge.phrases.notes(receipt))
     if whole:
-        _show_evidence(terminal, receipt)
+        jobs = [job for shard in receipt.shards for job in shard.jobs]
+        jobs += receipt.recount.jobs if receipt.recount else ()
+        _list(terminal, "Snapshots", [n for s in receipt.shards for n in s.snapshots], whole=True)
+        _list(terminal, "Jobs", jobs, whole=True)
     _show_copies(terminal, receipt, whole=whole)
     terminal.say()
     _show_dates(terminal, receipt)
 
 
-def show_restoration(terminal: Terminal, done: Restoration) -> None:
+def show_restoration(terminal: Terminal, done: purge.Restoration) -> None:
     style = "bold green" if done.complete else "bold red"
     terminal.say(f"Purge {done.id}: {done.state}. {counted(done.rows, 'row')} put back.", style)
     if done.shards:
@@ -141,7 +133,7 @@ def show_restoration(terminal: Terminal, done: Restoration) -> None:
         )
 
 
-def show_list(terminal: Terminal, summaries: Sequence[Summary], days: int) -> None:
+def show_list(terminal: Terminal, summaries: Sequence[purge.Summary], days: int) -> None:
     if not summaries:
         terminal.say(f"No purge was planned in the last {counted(days, 'day')}.")
         return
@@ -155,33 +147,24 @@ def show_list(terminal: Terminal, summaries: Sequence[Summary], days: int) -> No
     )
 
 
-def _show_evidence(terminal: Terminal, receipt: Receipt) -> None:
-    snapshots = [str(name) for shard in receipt.shards for name in shard.snapshots]
-    jobs = [job for shard in receipt.shards for job in shard.jobs]
-    jobs += receipt.recount.jobs if receipt.recount else ()
-    for title, names in (("Snapshots", snapshots), ("Jobs", jobs)):
-        if names:
-            terminal.say()
-            terminal.say(title, "bold")
-            terminal.say("\n".join(names))
-
-
-def _show_near_misses(terminal: Terminal, source: Plan | Receipt) -> None:
-    if said := wording.near_misses(source):
+def _show_near_misses(terminal: Terminal, source: purge.Plan | purge.Receipt) -> None:
+    if said := purge.phrases.near_misses(source):
         terminal.say(said, "yellow" if source.near_misses else "")
 
 
-def _show_copies(terminal: Terminal, source: Plan | Receipt, *, whole: bool = False) -> None:
-    _list(terminal, wording.COPIES, list(map(wording.copy, source.copies)), whole=whole)
+def _show_copies(
+    terminal: Terminal, source: purge.Plan | purge.Receipt, *, whole: bool = False
+) -> None:
+    _list(terminal, purge.phrases.COPIES, list(map(purge.phrases.copy, source.copies)), whole=whole)
     for gap in source.unseen:
         terminal.say(gap, "yellow")
 
 
-def _show_dates(terminal: Terminal, receipt: Receipt) -> None:
+def _show_dates(terminal: Terminal, receipt: purge.Receipt) -> None:
     terminal.say(f"{counted(receipt.rows_deleted, 'row')} deleted, of {receipt.rows:,} planned.")
     if recount := receipt.recount:
         shards = counted(recount.shards, "table")
-        terminal.say(f"Last recount: {wording.moment(recount.at)}, of {shards}.")
+        terminal.say(f"Last recount: {purge.phrases.moment(recount.at)}, of {shards}.")
     sweeps_until = receipt.open_until
     if receipt.state == "failed" and sweeps_until:
         terminal.say(
@@ -194,8 +177,8 @@ def _show_dates(terminal: Terminal, receipt: Receipt) -> None:
         ("Restorable until", receipt.restorable_until),
     ):
         if at:
-            terminal.say(f"{label} {wording.moment(at)}.")
-    if said := wording.recovery_sentence(receipt):
+            terminal.say(f"{label} {purge.phrases.moment(at)}.")
+    if said := purge.phrases.recovery_sentence(receipt):
         terminal.say(said, "" if receipt.beyond_recovery else "yellow")
     if receipt.held_by and receipt.beyond_recovery:
         terminal.say(f"That date counts the snapshots of {_names(receipt.held_by)}.")
@@ -209,8 +192,9 @@ def _names(names: Sequence[object]) -> str:
     return ", ".join(map(str, names))
 
 
-def _notes(terminal: Terminal, title: str, notes: Sequence[TableNote]) -> None:
-    _list(terminal, title, [f"{note.table}: {note.reason}" for note in notes])
+def _lists(terminal: Terminal, lists: Mapping[str, Sequence[str]]) -> None:
+    for title, items in lists.items():
+        _list(terminal, title, items)
 
 
 def _list(terminal: Terminal, title: str, items: Sequence[object], *, whole: bool = False) -> None:

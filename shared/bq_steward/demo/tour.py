@@ -17,10 +17,7 @@ from bq_steward.demo.deployment import Function, serve_functions, subscribe
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.seeding import seed
 from bq_steward.pricing import Route, read_routes
-from bq_steward.purge._erase.applying import apply_request
-from bq_steward.purge._model.requests import load_request
-from bq_steward.purge._plan.planning import Ask, plan_purge
-from bq_steward.purge._report.receipts import Receipt, read_receipt
+from bq_steward.purge import Ask, Receipt, apply_request, load_request, plan_purge, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
 from bq_steward.runtime.errors import StewardError

@@ -3,24 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from operator import attrgetter
 from typing import Literal
 
 from google.api_core.exceptions import Forbidden
-from pydantic import BaseModel, ConfigDict
 
+from bq_steward.ledger._reach import Action, Reach
 from bq_steward.runtime._migrations import Fields, Migration
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.state import Event, StateTable, read_together
-from bq_steward.warehouse.shards import as_shard
 
 #: `open` is an approval, or news of matching rows. `erased` is a recount that found none.
 Stage = Literal["open", "erased", "cancelled", "restored"]
-
-#: What an operator can decide about a request.
-Action = Literal["applied", "cancelled", "restoring", "restored"]
 
 #: The stage that each of the purge's decisions and recounts begins.
 STAGES: dict[str, Stage] = {
@@ -30,32 +26,6 @@ STAGES: dict[str, Stage] = {
     "cancelled": "cancelled",
     "restored": "restored",
 }
-
-
-class Reach(BaseModel):
-    """The tables that a purge is about."""
-
-    model_config = ConfigDict(frozen=True)
-
-    #: Shard families, as `P.D.events_*`, and single tables.
-    targets: tuple[TableName, ...]
-    first_day: date | None = None
-    last_day: date | None = None
-    #: Shards that the condition does not fit, and that the operator agreed to leave alone.
-    skipped: frozenset[TableName] = frozenset()
-
-    def covers(self, table: TableName) -> bool:
-        """By name alone, so that a shard which appears later is covered too."""
-        if table.is_wildcard or table in self.skipped:
-            return False
-        return table in self.targets or self.covers_as_shard(table)
-
-    def covers_as_shard(self, table: TableName) -> bool:
-        shard = as_shard(table)
-        return shard is not None and shard.family in self.targets and self.spans(shard.day)
-
-    def spans(self, day: date) -> bool:
-        return (self.first_day or date.min) <= day <= (self.last_day or date.max)
 
 
 class Erasure(Event):

@@ -1,11 +1,50 @@
-"""Erasing rows from many shards, provably and reversibly.
+"""Erasing rows from many shards, provably and reversibly. See docs/api.md."""
 
-Entry points:
+from typing import TYPE_CHECKING
 
-- `planning.plan_purge(cloud, Ask(...))` counts and stores a `records.Plan`.
-- `requests.load_request(cloud, id)` gives the `Request` that the next three take.
-- `applying.apply_request`, `applying.cancel_request` and `restoring.restore_request`.
-- `posts.announce(cloud, plan)` posts a plan to Slack.
-- `receipts.list_requests(cloud)` and `receipts.read_receipt(cloud, id)` change no user data.
-- `worker.HANDLER` is shard-purge-worker, and `checks.checks` is for `doctor`.
-"""
+from bq_steward.runtime._offers import lazily
+
+if TYPE_CHECKING:
+    from bq_steward.purge._commands import apply_request, cancel_request, restore_request
+    from bq_steward.purge._erase.approval import Limits, check_applicable
+    from bq_steward.purge._model.records import Plan
+    from bq_steward.purge._plan.planning import Ask, plan_purge
+    from bq_steward.purge._report import phrases
+    from bq_steward.purge._report.posts import announce
+    from bq_steward.purge._report.receipts import (
+        Receipt,
+        Summary,
+        list_requests,
+        read_receipt,
+        read_receipts,
+    )
+    from bq_steward.purge._restore import Restoration
+    from bq_steward.purge._tables.state import Request, load_request, read_progress
+    from bq_steward.purge._worker import HANDLER
+    from bq_steward.purge.checks import checks as check_setup
+else:
+    __getattr__ = lazily(__name__)
+
+__all__ = [
+    "HANDLER",
+    "Ask",
+    "Limits",
+    "Plan",
+    "Receipt",
+    "Request",
+    "Restoration",
+    "Summary",
+    "announce",
+    "apply_request",
+    "cancel_request",
+    "check_applicable",
+    "check_setup",
+    "list_requests",
+    "load_request",
+    "phrases",
+    "plan_purge",
+    "read_progress",
+    "read_receipt",
+    "read_receipts",
+    "restore_request",
+]

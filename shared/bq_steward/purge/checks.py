@@ -7,10 +7,10 @@ from functools import partial
 from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.ledger._revivals import REVIVALS
-from bq_steward.purge._model.records import DECISIONS
 from bq_steward.purge._plan.scope import check_dataset
-from bq_steward.purge._report.copies import survey_copies
-from bq_steward.purge._tables.backup_dataset import check_backup_dataset
+from bq_steward.purge._tables.backups import check_backup_dataset
+from bq_steward.purge._tables.copies import survey_copies
+from bq_steward.purge._tables.state import DECISIONS
 from bq_steward.runtime.checks import Check, probe, require_permissions
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import StewardError

@@ -9,7 +9,7 @@ from typing import TypeVar
 from google.api_core.exceptions import Forbidden
 
 from bq_steward.pricing import PricingReport, report_pricing
-from bq_steward.purge._report.receipts import Receipt, list_requests, read_receipts
+from bq_steward.purge import Receipt, list_requests, read_receipts
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import EXPECTED, InputError, cause_of, describe

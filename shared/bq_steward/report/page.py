@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from bq_steward import __version__
 from bq_steward.pricing import TITLES
-from bq_steward.purge._report import wording
+from bq_steward.purge import phrases
 from bq_steward.report import branches
 from bq_steward.report.contents import Contents
 from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings
@@ -48,7 +48,7 @@ def render_page(contents: Contents) -> str:
         money=partial(money, currency=currency), size=size, counted=counted, clipped=_clipped
     )
     templates.filters.update(
-        copy=wording.copy, recovery=wording.recovery, near_misses=wording.near_misses
+        copy=phrases.copy, recovery=phrases.recovery, near_misses=phrases.near_misses
     )
     templates.filters.update(and_more=and_more)
     script = _asset("candidates.js")

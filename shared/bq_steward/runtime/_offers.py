@@ -7,7 +7,6 @@ import ast
 import inspect
 import sys
 from collections.abc import Callable
-from importlib import import_module
 
 
 def lazily(package: str) -> Callable[[str], object]:
@@ -24,6 +23,7 @@ def lazily(package: str) -> Callable[[str], object]:
             for each in node.names
             if (each.asname or each.name) == name
         )
-        return vars(module).setdefault(name, getattr(import_module(home), own_name))
+        found = getattr(__import__(home, fromlist=[own_name]), own_name)  # it may be a module
+        return vars(module).setdefault(name, found)
 
     return find

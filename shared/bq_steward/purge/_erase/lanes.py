@@ -4,59 +4,26 @@ The order is in the state and not in the messages, where thousands of names woul
 """
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from functools import cached_property
+from datetime import timedelta
 
-from bq_steward.purge._erase.recounting import new_run
-from bq_steward.purge._model.records import FINDINGS, JOB
-from bq_steward.purge._model.requests import Request
+from bq_steward.purge._erase.recounts import new_run
+from bq_steward.purge._model.records import FanOut
+from bq_steward.purge._tables.state import FAN_OUTS, FINDINGS, Request, recall, remember
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.jobs import run_statement
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.state import Event, StateTable
 from bq_steward.runtime.templates import Sql, render
 
 #: Work is taken for lost after this long without news: a step lasts up to 10 minutes, and so does
 #: Pub/Sub's pause before it delivers a message again.
 LOST_AFTER = timedelta(minutes=30)
 
-_CACHED = 16
-
-
-class FanOut(Event):
-    """Shards in the order of their messages. It is recorded again while a job outlasts its step."""
-
-    request: str
-    run: str
-    approvals: int
-    at: datetime
-    tables: tuple[TableName, ...]
-    #: The first so many start at once, and each is followed by the one so many places on.
-    lanes: int
-
-    @cached_property
-    def following(self) -> dict[TableName, TableName]:
-        return dict(zip(self.tables, self.tables[self.lanes :], strict=False))
-
-
-FAN_OUTS = StateTable(JOB, "fan_outs", FanOut, key=lambda f: f.run, scope=lambda f: f.request)
-
-# Its order never changes, and each of its messages would read it again.
-_known: dict[tuple[str, str], FanOut] = {}
-
 
 def deal(cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int) -> FanOut:
-    fan_out = FanOut(
-        request=request.id,
-        run=new_run(),
-        approvals=len(request.approvals),
-        at=cloud.now(),
-        tables=tuple(tables),
-        lanes=lanes,
-    )
+    fan_out = FanOut(**request.stamp(new_run(), cloud.now()), tables=tuple(tables), lanes=lanes)
     FAN_OUTS.stream(cloud, [fan_out])
-    return _remember(fan_out)
+    return remember(cloud, FAN_OUTS, fan_out)
 
 
 def next_in_lane(cloud: Cloud, request: Request, run: str, table: TableName) -> TableName | None:
@@ -108,14 +75,7 @@ def _wins(cloud: Cloud, contest: str, candidate: str) -> bool:
 
 def _find(cloud: Cloud, request: Request, run: str) -> FanOut | None:
     """An earlier release sent all its messages at once, and recorded no fan-out."""
-    if known := _known.get((request.id, run)):
+    if known := recall(cloud, FAN_OUTS, request.id, run):
         return known
     found = FAN_OUTS.read(cloud, scopes=[request.id], keys=[run])
-    return _remember(found[0]) if found else None
-
-
-def _remember(fan_out: FanOut) -> FanOut:
-    if len(_known) >= _CACHED:
-        _known.clear()
-    _known[fan_out.request, fan_out.run] = fan_out
-    return fan_out
+    return remember(cloud, FAN_OUTS, found[0]) if found else None

@@ -9,45 +9,32 @@ from functools import cache, partial
 
 from google.api_core.exceptions import NotFound
 
-from bq_steward.purge._erase.lanes import FAN_OUTS, LOST_AFTER, FanOut, may_start
-from bq_steward.purge._erase.versions import COUNTED, CountedShard, changed, recent, version_of
+from bq_steward.purge._erase.lanes import LOST_AFTER, may_start
+from bq_steward.purge._erase.recounts import changed, recent, version_of
 from bq_steward.purge._model.progress import fold
-from bq_steward.purge._model.records import (
+from bq_steward.purge._model.records import CountedShard, FanOut, Finding, Recount, Rest
+from bq_steward.purge._model.requests import OPEN_FOR
+from bq_steward.purge._tables.state import (
+    COUNTED,
     DECISIONS,
+    FAN_OUTS,
     FINDINGS,
-    JOB,
     PLANS,
     RECOUNTS,
-    Finding,
-    Recount,
+    RESTS,
+    Request,
+    requests_in,
 )
-from bq_steward.purge._model.requests import OPEN_FOR, Request, requests_in
-from bq_steward.purge._model.selection import Selection
-from bq_steward.purge._report.receipts import Receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, is_passing
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import query
-from bq_steward.runtime.state import Event, StateTable, read_together
+from bq_steward.runtime.state import read_together
 from bq_steward.runtime.templates import render
 from bq_steward.warehouse.catalog import list_tables
 
 #: The sweep looks this much further back, to report a request whose approval ran out.
 _GRACE = timedelta(days=2)
-
-
-class Rest(Event):
-    """A request's outcome is reported, and nothing is left to retry until a shard changes."""
-
-    request: str
-    at: datetime
-    #: Another `apply` moves it, and so ends the rest.
-    open_until: datetime
-    #: Which tables to watch, without the condition.
-    selection: Selection
-
-
-RESTS = StateTable(JOB, "rests", Rest, key=lambda r: r.request, scope=lambda r: r.request)
 
 
 def due_requests(cloud: Cloud) -> list[str]:
@@ -62,18 +49,6 @@ def due_requests(cloud: Cloud) -> list[str]:
         for each in requests_in(stored)
         if not _is_in_work(cloud, each, findings[each.id], recounts[each.id], fan_outs[each.id])
     )
-
-
-def note_rest(cloud: Cloud, request: Request, receipt: Receipt, at: datetime) -> None:
-    """Spare the sweep a request with nothing to retry. `at` is before the receipt was read."""
-    if receipt.open_until is None or receipt.state not in ("done", "failed"):
-        return
-    if at >= receipt.open_until or not any(
-        shard.state in ("pending", "waiting") for shard in receipt.shards
-    ):
-        tables = request.plan.selection.model_copy(update={"where": None})
-        rest = Rest(request=request.id, at=at, open_until=receipt.open_until, selection=tables)
-        RESTS.stream(cloud, [rest])
 
 
 def _unrested(cloud: Cloud) -> list[str]:

@@ -1,1 +1,1 @@
-"""Requests, plans, conditions and progress: values and pure folds."""
+"""Records, requests, progress and SQL: values and pure functions. No client is imported."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from bq_steward.purge._model.selection import Selection
+from bq_steward.purge._model.records import Selection
 from bq_steward.runtime.errors import StewardError, suggestion
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.templates import Sql, identifier
@@ -14,7 +14,7 @@ from bq_steward.warehouse.shards import as_shard
 INGESTION_TIME = "_PARTITIONTIME"
 TRUE = Sql("TRUE")
 
-_ID_TYPES = ("STRING", "INT64", "NUMERIC", "BIGNUMERIC")
+ID_TYPES = ("STRING", "INT64", "NUMERIC", "BIGNUMERIC")
 _TIME_TYPES = ("DATE", "DATETIME", "TIMESTAMP")
 
 
@@ -93,9 +93,9 @@ def id_path(column: str, schema: Schema) -> tuple[Column, ...]:
     if path is None:
         advice = suggestion(column, (".".join(names) for names, _ in schema.walk()))
         raise Misfit(f'It has no column "{column}".{advice}')
-    if path[-1].type not in _ID_TYPES:
+    if path[-1].type not in ID_TYPES:
         raise Misfit(
-            f'Its column "{column}" is {path[-1].type}; ids need one of {", ".join(_ID_TYPES)}.'
+            f'Its column "{column}" is {path[-1].type}; ids need one of {", ".join(ID_TYPES)}.'
         )
     return path
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from bq_steward.purge._model.records import FINDINGS, RECOUNTS, Finding, Recount
-from bq_steward.purge._model.requests import Request
-from bq_steward.runtime.cloud import Cloud
+from bq_steward.purge._model.records import Finding, Recount
+from bq_steward.purge._model.requests import History
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.state import read_together
 from bq_steward.runtime.wording import counted
 
 State = Literal["planned", "running", "waiting", "done", "failed", "cancelled", "restored"]
@@ -35,13 +33,8 @@ class Progress:
         return sorted(table for table, shard in self.shards.items() if shard.state in states)
 
 
-def read_progress(cloud: Cloud, request: Request) -> Progress:
-    stored = read_together(cloud, [FINDINGS, RECOUNTS], scopes=[request.id])
-    return fold(request, stored.of(FINDINGS), stored.of(RECOUNTS), cloud.now())
-
-
 def fold(
-    request: Request, findings: Sequence[Finding], recounts: Sequence[Recount], now: datetime
+    request: History, findings: Sequence[Finding], recounts: Sequence[Recount], now: datetime
 ) -> Progress:
     approvals = len(request.approvals)
     recounts = sorted(recounts, key=lambda each: each.at)
@@ -73,7 +66,7 @@ def _shard(finding: Finding, approvals: int) -> ShardProgress:
     return ShardProgress(finding.state, finding.reason)
 
 
-def _decided(request: Request, proven: bool) -> tuple[State, str] | None:
+def _decided(request: History, proven: bool) -> tuple[State, str] | None:
     if restored := request.last("restored"):
         return "restored", f"{restored.by} put the rows back."
     if request.last("restoring"):

@@ -1,19 +1,30 @@
-"""What a purge stores.
-
-Plans and decisions live in `purge_requests`, which only operators can write: they alone say what
-may be erased. The rest lives in `purge`, which the worker writes: it only says how far the work is.
-"""
+"""What a purge stores: its plan, the decisions about it, and how far the work is."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
-from bq_steward.ledger._erasures import PLAN_MIGRATIONS, Action
-from bq_steward.purge._model.selection import Selection
+from bq_steward.ledger._reach import Action, Reach
+from bq_steward.runtime._events import Event
 from bq_steward.runtime.names import DatasetName, TableName
-from bq_steward.runtime.state import Event, StateTable
 
 JOB = "purge"
 REQUEST_ID = r"^[0-9]{8}_[0-9a-f]{8}$"
+
+
+class Selection(Reach):
+    #: `last_day` was not over at the plan, so rows that are still being streamed may belong to it.
+    still_arriving: bool = False
+    where: str | None = None
+    #: The identifiers for `id_columns[n]` are the rows of `id_table` whose `list` is n.
+    id_columns: tuple[str, ...] = ()
+    id_table: TableName | None = None
+    #: An identifier also matches with another letter case, surrounding space or character width.
+    ignore_case: bool = False
+
+    @property
+    def datasets(self) -> list[DatasetName]:
+        return sorted({target.parent for target in self.targets})
 
 
 class PlannedShard(Event):
@@ -151,27 +162,26 @@ class Deletion(Event):
 Verdict = Literal["clean", "vanished", "matching", "waiting", "failed"]
 
 
-class Finding(Event):
-    """What a count, or an attempt to erase, learned about one shard."""
-
+class Step(Event):
     request: str
-    table: TableName
     #: The fan-out or the recount that it belongs to.
     run: str
     #: How often the request had been applied by then.
     approvals: int
     at: datetime
+
+
+class Finding(Step):
+    """What a count, or an attempt to erase, learned about one shard."""
+
+    table: TableName
     state: Verdict
     reason: str = ""
 
 
-class Recount(Event):
+class Recount(Step):
     """A count of every shard of a request, dated by its start."""
 
-    request: str
-    run: str
-    approvals: int
-    at: datetime
     #: `waiting` and `failed` say that it did not complete.
     state: Literal["clean", "matching", "waiting", "failed"]
     reason: str = ""
@@ -186,39 +196,32 @@ class Sighting(Event):
     seen: Copy
 
 
-PLANS = StateTable(
-    "purge_requests",
-    "plans",
-    Plan,
-    key=lambda p: p.id,
-    scope=lambda p: p.id,
-    first_wins=True,
-    migrations=PLAN_MIGRATIONS,
-    strict=True,
-)
-DECISIONS = StateTable(
-    "purge_requests",
-    "decisions",
-    Decision,
-    key=lambda d: f"{d.action} {d.at.isoformat()}",
-    scope=lambda d: d.request,
-    strict=True,
-)
-BACKUPS = StateTable(
-    JOB, "backups", Backup, key=lambda b: f"{b.table} {b.round}", scope=lambda b: b.request
-)
-DELETIONS = StateTable(
-    JOB,
-    "deletions",
-    Deletion,
-    key=lambda d: f"{d.table} {d.round}",
-    scope=lambda d: d.request,
-    first_wins=True,
-)
-FINDINGS = StateTable(
-    JOB, "findings", Finding, key=lambda f: f"{f.run} {f.table}", scope=lambda f: f.request
-)
-SIGHTINGS = StateTable(
-    JOB, "sightings", Sighting, key=lambda s: s.seen.table, scope=lambda s: s.request
-)
-RECOUNTS = StateTable(JOB, "recounts", Recount, key=lambda r: r.run, scope=lambda r: r.request)
+class FanOut(Step):
+    """Shards in the order of their messages. It is recorded again while a job outlasts its step."""
+
+    tables: tuple[TableName, ...]
+    #: The first so many start at once, and each is followed by the one so many places on.
+    lanes: int
+
+    @cached_property
+    def following(self) -> dict[TableName, TableName]:
+        return dict(zip(self.tables, self.tables[self.lanes :], strict=False))
+
+
+class CountedShard(Event):
+    """A recent shard as it was when a request last counted it."""
+
+    request: str
+    table: TableName
+    version: str
+
+
+class Rest(Event):
+    """A request's outcome is reported, and nothing is left to retry until a shard changes."""
+
+    request: str
+    at: datetime
+    #: Another `apply` moves it, and so ends the rest.
+    open_until: datetime
+    #: Which tables to watch, without the condition.
+    selection: Selection

@@ -30,7 +30,7 @@ _SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+[eE][+-]?|[eE]\+)\d{1,3}")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _WRAPPED = re.compile(r"""="(.*)"|'(.*)'|“(.*)”|‘(.*)’|'(\d[\d.]*)""")
 # Tables hold these where an id was missing, so they would match many people's rows.
-_NO_VALUE = re.compile(
+NO_VALUE = re.compile(
     r"null|none|nan|n/a|undefined|\(not set\)|#(?:n/a|ref!|value!|name\?|num!|div/0!)", re.I
 )
 
@@ -39,9 +39,8 @@ def read_ids(path: Path, column: str) -> dict[str, int]:
     """Each distinct identifier, with the number of the first row that has it."""
     ids: dict[str, int] = {}
     for number, cell in _cells(path, column):
-        wrapped = _WRAPPED.fullmatch(cell)
-        value = wrapped[wrapped.lastindex or 0] if wrapped else cell
-        if fault := _fault(value):
+        value = clean_id(cell)
+        if fault := id_fault(value):
             raise InputError(f"{path}, row {number}: {fault}")
         if value and not value.startswith("```"):  # the fence of a list pasted from a ticket
             ids.setdefault(value, number)
@@ -79,7 +78,13 @@ def as_numbers(ids: Mapping[str, int], path: Path, *, also_text: bool) -> dict[s
     return spelled
 
 
-def _fault(value: str) -> str | None:
+def clean_id(cell: str) -> str:
+    """Without the quotes that keep a spreadsheet from changing it."""
+    wrapped = _WRAPPED.fullmatch(cell)
+    return wrapped[wrapped.lastindex or 0] if wrapped else cell
+
+
+def id_fault(value: str) -> str | None:
     if len(value) > MAX_ID_CHARACTERS:
         return f"the identifier is longer than {MAX_ID_CHARACTERS:,} characters."
     if _SCIENTIFIC.fullmatch(value):
@@ -87,7 +92,7 @@ def _fault(value: str) -> str | None:
             "a spreadsheet turned the identifier into scientific notation, and lost digits. "
             "Export it again with the column formatted as text."
         )
-    if _NO_VALUE.fullmatch(value if value.isascii() else fold(value)):
+    if NO_VALUE.fullmatch(value if value.isascii() else fold(value)):
         return "the cell stands for a missing value, and could match many people. Remove the row."
     if _CONTROL.search(value):
         return "the cell holds several lines, or a control character. Give each identifier a row."

@@ -6,14 +6,9 @@ from google.api_core.exceptions import Forbidden
 from google.cloud import bigquery
 
 from bq_steward.purge._model.matching import INGESTION_TIME, Misfit, matches, rows_of
-from bq_steward.purge._model.selection import Selection
-from bq_steward.purge._tables.counting import Count, group
-from bq_steward.purge._tables.statements import (
-    MAX_PARTITIONS,
-    check_statement,
-    run_on_rows,
-    wait_cause,
-)
+from bq_steward.purge._model.records import Selection
+from bq_steward.purge._tables.counts import Count, group
+from bq_steward.purge._tables.jobs import MAX_PARTITIONS, check_statement, run_on_rows, wait_cause
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import is_passing

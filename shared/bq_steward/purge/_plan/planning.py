@@ -7,27 +7,26 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from bq_steward.purge._model.conditions import check_condition
+from bq_steward.purge._model.dml import delete_sql, why_unrestorable
 from bq_steward.purge._model.matching import id_path
-from bq_steward.purge._model.records import PLANS, Plan, TableNote
-from bq_steward.purge._model.requests import Request, check_allowed
-from bq_steward.purge._model.selection import Selection
-from bq_steward.purge._plan.audience import find_audience
+from bq_steward.purge._model.records import Audience, Plan, Reader, Selection, TableNote
+from bq_steward.purge._model.requests import History, Round
+from bq_steward.purge._plan.conditions import check_condition
+from bq_steward.purge._plan.figures import measure
 from bq_steward.purge._plan.identifiers import as_numbers, read_ids
-from bq_steward.purge._plan.measuring import measure
-from bq_steward.purge._plan.scope import find_misfits, find_tables, name_problems
-from bq_steward.purge._report.copies import Erased, holders, survey_copies
-from bq_steward.purge._restore.reinserting import why_unrestorable
-from bq_steward.purge._tables.backup_dataset import prepare_backup_dataset
-from bq_steward.purge._tables.id_table import drop_ids
-from bq_steward.purge._tables.rounds import Round, delete_sql
-from bq_steward.purge._tables.tables import schemas_of
+from bq_steward.purge._plan.scope import find_tables
+from bq_steward.purge._tables.backups import drop_ids, prepare_backup_dataset
+from bq_steward.purge._tables.copies import Erased, holders, survey_copies
+from bq_steward.purge._tables.counts import find_misfits, name_problems
+from bq_steward.purge._tables.shards import schemas_of
+from bq_steward.purge._tables.state import PLANS, check_allowed
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
-from bq_steward.runtime.errors import EXPECTED, InputError
+from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import both
 from bq_steward.runtime.queries import current_user
+from bq_steward.warehouse._dependents import downstream_of, recent_readers
 from bq_steward.warehouse.columns import Schema
 from bq_steward.warehouse.prices import prices_for
 
@@ -36,6 +35,8 @@ MAX_REFERENCE_CHARACTERS = 200
 
 # How long a streamed row can be without its ingestion time.
 _BUFFERED_FOR = timedelta(minutes=90)
+
+_READER_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,33 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
             near_misses=found.near_misses,
         )
         first = plan.shards[0].table if plan.shards else min(schemas)
-        sql = delete_sql(Request(plan, ()), Round(plan, first, 0), schemas[first])
+        sql = delete_sql(History(plan, ()), Round(plan, first, 0), schemas[first])
         plan = plan.model_copy(
             update={"sql": str(sql), "unrestorable": _unrestorable(plan, schemas)}
         )
         PLANS.load(cloud, [plan])
         on_failure.pop_all()
     return plan
+
+
+def find_audience(cloud: Cloud, tables: Sequence[TableName]) -> Audience:
+    """It informs the decision and guards nothing, so what cannot be read is only a gap."""
+    try:
+        read, built = both(
+            lambda: recent_readers(cloud, tables, days=_READER_DAYS),
+            lambda: downstream_of(cloud, tables),
+        )
+    except EXPECTED as error:
+        return Audience(gaps=(f"Readers and downstream tables are unknown: {describe(error)}",))
+    latest: dict[str, datetime] = {}
+    for reader in read.readers:
+        latest.setdefault(reader.principal or "(not logged)", reader.last_read)
+    return Audience(
+        readers=tuple(Reader(principal=name, last_read=at) for name, at in latest.items()),
+        # A view holds no rows of its own.
+        downstream=tuple(each.name for each in built.consumers if not each.is_view),
+        gaps=tuple(dict.fromkeys((*read.gaps, *built.gaps))),
+    )
 
 
 def _selection(ask: Ask, id_table: TableName, now: datetime) -> Selection:

@@ -1,24 +1,17 @@
-"""Before a plan is counted: which tables it covers, which it leaves out, and which it misfits."""
+"""Before a plan is counted: which tables it covers, and which it leaves out."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 
 from google.api_core.exceptions import NotFound
 
-from bq_steward.purge._model.matching import Misfit
-from bq_steward.purge._model.records import TableNote
-from bq_steward.purge._model.selection import Selection
-from bq_steward.purge._tables.counting import Batch, group
-from bq_steward.purge._tables.statements import check_statement
-from bq_steward.purge._tables.tables import covered, list_datasets_of
+from bq_steward.purge._model.records import Selection, TableNote
+from bq_steward.purge._tables.shards import covered, list_datasets_of
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError, suggestion
 from bq_steward.runtime.names import DatasetName, TableName
-from bq_steward.runtime.parallel import each
-from bq_steward.runtime.templates import Sql, render
 from bq_steward.runtime.wording import counted
 from bq_steward.warehouse.catalog import ListedTable
-from bq_steward.warehouse.columns import Schema
 from bq_steward.warehouse.shards import as_shard, families, family_of, wildcard_matches
 
 _GA4_FAMILIES = (
@@ -28,7 +21,6 @@ _GA4_FAMILIES = (
     "users_*",
     "pseudonymous_users_*",
 )
-_NAMED_IN_AN_ERROR = 5
 
 
 def find_tables(cloud: Cloud, selection: Selection) -> tuple[list[TableName], list[TableNote]]:
@@ -51,45 +43,6 @@ def find_tables(cloud: Cloud, selection: Selection) -> tuple[list[TableName], li
     if not tables:
         raise InputError("No shard lies between --from and --to.")
     return tables, list(_left_out(selection, listed))
-
-
-def find_misfits(
-    cloud: Cloud, selection: Selection, schemas: Mapping[TableName, Schema]
-) -> dict[TableName, str]:
-    """Try the condition on one table of each kind."""
-
-    def check(kind: Batch) -> dict[TableName, str]:
-        sql = render(__package__, "check_condition", where=where, rows=kind.first)
-        try:
-            job = check_statement(cloud, sql, step="purge-check")
-        except Misfit as error:
-            return dict.fromkeys(kind.tables, str(error))
-        # BigQuery's own word, should our parser have read the condition differently.
-        if len(job.referenced_tables) > 1:
-            raise InputError("--where reads another table, and may read only the row itself.")
-        return {}
-
-    kinds, misfits = group(selection, schemas)
-    where = Sql(selection.where or "")
-    for found in each(cloud, "Checking the condition", check, kinds if where else []):
-        misfits |= found
-    return misfits
-
-
-def name_problems(problems: Mapping[TableName, str]) -> str:
-    """The tables of each cause, with a run of shards as its two ends."""
-    by_cause: dict[str, list[TableName]] = {}
-    for table, cause in sorted(problems.items()):
-        by_cause.setdefault(cause, []).append(table)
-    lines = []
-    for cause, tables in list(by_cause.items())[:_NAMED_IN_AN_ERROR]:
-        names = ", ".join(map(str, tables))
-        if len(tables) > _NAMED_IN_AN_ERROR:
-            names = f"{counted(len(tables), 'shard')} from {tables[0]} to {tables[-1]}"
-        lines.append(f"{names}: {cause}")
-    if len(by_cause) > len(lines):
-        lines.append(f"And {counted(len(by_cause) - len(lines), 'other cause')}.")
-    return "\n".join(lines)
 
 
 def check_dataset(cloud: Cloud, name: DatasetName) -> None:

@@ -1,1 +1,1 @@
-"""Receipts, the copies that they name, and posts."""
+"""Receipts, posts, and the phrases that describe plans and receipts."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from bq_steward.purge._model.records import JOB, Plan
-from bq_steward.purge._report import wording
+from bq_steward.purge._report import phrases
 from bq_steward.purge._report.receipts import Receipt, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.slack import post_once
 from bq_steward.runtime.slack_text import Mrkdwn, Post, code, line
-from bq_steward.runtime.wording import counted, the_rest
+from bq_steward.runtime.wording import counted, first
 
 _LISTED = 20
 
@@ -41,43 +41,29 @@ def post_outcome(cloud: Cloud, receipt: Receipt) -> None:
 
 def _announcement(plan: Plan) -> Iterator[Mrkdwn]:
     selection, audience = plan.selection, plan.audience
-    yield line("*{}*", wording.extent(plan))
+    yield line("*{}*", phrases.extent(plan))
     yield line(
         "Tables: {}, {}",
         _names(selection.targets),
-        wording.dates(selection.first_day, selection.last_day),
+        phrases.dates(selection.first_day, selection.last_day),
     )
     yield line("Planned by {}. Reference: {}", plan.planned_by, plan.reference or "none")
     if selection.where:
         yield line("Where: {}", code(selection.where))
-    yield from (line("{}", wording.id_list(ids)) for ids in plan.id_lists)
-    if said := wording.near_misses(plan):
+    yield from (line("{}", phrases.id_list(ids)) for ids in plan.id_lists)
+    if said := phrases.near_misses(plan):
         yield line("{}", said)
-    yield line("Cost: {}. Backups last {}.", wording.cost(plan), counted(plan.backup_days, "day"))
+    yield line("Cost: {}. Backups last {}.", phrases.cost(plan), counted(plan.backup_days, "day"))
     largest = sorted(plan.shards, key=lambda shard: -shard.rows)
-    yield from _bullets(
-        "Shards",
-        [
-            line(
-                "{}: {} ({})",
-                s.table,
-                counted(s.rows, "row"),
-                wording.percent(s.rows, s.total_rows),
-            )
-            for s in largest
-        ],
-    )
-    noted = {
-        "Not restorable": plan.unrestorable,
-        "Skipped": plan.skipped,
-        "Left out": plan.left_out,
-    }
-    for title, notes in noted.items():
-        yield from _bullets(title, [line("{}: {}", note.table, note.reason) for note in notes])
-    readers = [line("{}, {}", r.principal, r.last_read.date()) for r in audience.readers]
-    yield from _bullets("Recent readers", readers)
-    copies = [code(table) for table in audience.downstream]
-    yield from _bullets("Downstream tables, which may hold copies and are not purged", copies)
+    shares = [
+        f"{s.table}: {counted(s.rows, 'row')} ({phrases.percent(s.rows, s.total_rows)})"
+        for s in largest
+    ]
+    yield from _bullets("Shards", shares)
+    for title, notes in phrases.notes(plan).items():
+        yield from _bullets(title, notes)
+    yield from _bullets("Recent readers", phrases.readers(plan))
+    yield from _bullets(phrases.DOWNSTREAM, [code(table) for table in audience.downstream])
     yield from (line("{}", gap) for gap in audience.gaps)
     yield from _copies(plan)
     yield line("*The first shard's delete*")
@@ -95,23 +81,23 @@ def _outcome(receipt: Receipt) -> Iterator[Mrkdwn]:
         counted(changed, "table"),
         _names(receipt.tables),
     )
-    if said := wording.near_misses(receipt):
+    if said := phrases.near_misses(receipt):
         yield line("{}", said)
     if receipt.reference:
         yield line("Reference: {}", receipt.reference)
     noted = [shard for shard in receipt.shards if shard.state not in ("clean", "pending")]
-    yield from _bullets("Shards", [line("{} {}: {}", s.table, s.state, s.reason) for s in noted])
+    yield from _bullets("Shards", [f"{s.table} {s.state}: {s.reason}" for s in noted])
     if receipt.skipped:
         yield line("{} skipped, as planned.", counted(len(receipt.skipped), "shard"))
     yield from _copies(receipt)
-    if said := wording.recovery_sentence(receipt):
+    if said := phrases.recovery_sentence(receipt):
         until = receipt.restorable_until
-        yield line("{}{}", f"Restorable until {wording.moment(until)}. " if until else "", said)
+        yield line("{}{}", f"Restorable until {phrases.moment(until)}. " if until else "", said)
     yield line("Receipt: {}", code(f"bq-steward purge status {receipt.id}"))
 
 
 def _copies(source: Plan | Receipt) -> Iterator[Mrkdwn]:
-    yield from _bullets(wording.COPIES, [line("{}", wording.copy(each)) for each in source.copies])
+    yield from _bullets(phrases.COPIES, list(map(phrases.copy, source.copies)))
     yield from (line("{}", gap) for gap in source.unseen)
 
 
@@ -119,8 +105,7 @@ def _names(tables: Sequence[object]) -> Mrkdwn:
     return Mrkdwn(", ".join(map(code, tables)))
 
 
-def _bullets(title: str, items: Sequence[Mrkdwn]) -> Iterator[Mrkdwn]:
+def _bullets(title: str, items: Sequence[str]) -> Iterator[Mrkdwn]:
     if items:
         yield line("*{}*", title)
-    yield from (line("• {}", item) for item in items[:_LISTED])
-    yield from map(Mrkdwn, the_rest(len(items) - _LISTED))
+    yield from map(Mrkdwn, first([line("• {}", item) for item in items], _LISTED))

@@ -11,13 +11,6 @@ from google.api_core.exceptions import Forbidden
 
 from bq_steward.purge._model.progress import Progress, ShardState, State, fold
 from bq_steward.purge._model.records import (
-    BACKUPS,
-    DECISIONS,
-    DELETIONS,
-    FINDINGS,
-    PLANS,
-    RECOUNTS,
-    SIGHTINGS,
     Backup,
     Copy,
     Decision,
@@ -27,8 +20,8 @@ from bq_steward.purge._model.records import (
     Sighting,
     TableNote,
 )
-from bq_steward.purge._model.requests import Request, load_with, requests_in
-from bq_steward.purge._report.copies import (
+from bq_steward.purge._model.requests import Round
+from bq_steward.purge._tables.copies import (
     RECOVERABLE_FOR,
     Erased,
     Survey,
@@ -36,7 +29,19 @@ from bq_steward.purge._report.copies import (
     news,
     survey_copies,
 )
-from bq_steward.purge._tables.rounds import Round
+from bq_steward.purge._tables.state import (
+    BACKUPS,
+    DECISIONS,
+    DELETIONS,
+    FINDINGS,
+    PLANS,
+    RECOUNTS,
+    SIGHTINGS,
+    Request,
+    load_with,
+    requests_in,
+    rounds_in,
+)
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.names import TableName
@@ -128,6 +133,31 @@ def read_receipts(cloud: Cloud, ids: Sequence[str]) -> list[Receipt]:
     return _read(cloud, ids)[0] if ids else []
 
 
+def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
+    """The requests planned in the last `days`, newest first."""
+    required(cloud.config.purge, "purge")
+    since = cloud.now() - timedelta(days=days)
+    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since)
+    findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
+    summaries = []
+    for request in reversed(requests_in(stored)):
+        progress = fold(request, findings[request.id], recounts[request.id], cloud.now())
+        plan = request.plan
+        summaries.append(
+            Summary(
+                id=plan.id,
+                state=progress.state,
+                reason=progress.reason,
+                reference=plan.reference,
+                tables=plan.selection.targets,
+                planned_by=plan.planned_by,
+                planned_at=plan.planned_at,
+                rows=plan.rows,
+            )
+        )
+    return summaries
+
+
 def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sighting]]:
     requests, stored = load_with(cloud, ids, _PROGRESS)
     plans = [request.plan for request in requests]
@@ -150,7 +180,7 @@ def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sightin
 
 def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
     progress = fold(request, own.of(FINDINGS), own.of(RECOUNTS), now)
-    backups, deletions = _rounds(request, own)
+    backups, deletions = rounds_in(request, own)
     plan = request.plan
     effective = [deletion for deletion in deletions if deletion.rows]
     needed = {(deletion.table, deletion.round) for deletion in effective}
@@ -190,7 +220,7 @@ def _with_copies(
     clean = max((r.at for r in own.of(RECOUNTS) if r.state == "clean"), default=None)
     # The recount also dates the rows that left in another way: with a dropped shard, or by another
     # request's delete.
-    ends = [deletion.at for deletion in _rounds(request, own)[1] if deletion.rows]
+    ends = [deletion.at for deletion in rounds_in(request, own)[1] if deletion.rows]
     erased_at = max(filter(None, (*ends, clean)), default=None)
     if request.last("restoring") or (request.stopped and not erased_at):
         return receipt
@@ -208,42 +238,6 @@ def _with_copies(
         unseen=survey.unseen,
         recoverable_until=last,
     )
-
-
-def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
-    """The requests planned in the last `days`, newest first."""
-    required(cloud.config.purge, "purge")
-    since = cloud.now() - timedelta(days=days)
-    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since)
-    findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
-    summaries = []
-    for request in reversed(requests_in(stored)):
-        progress = fold(request, findings[request.id], recounts[request.id], cloud.now())
-        plan = request.plan
-        summaries.append(
-            Summary(
-                id=plan.id,
-                state=progress.state,
-                reason=progress.reason,
-                reference=plan.reference,
-                tables=plan.selection.targets,
-                planned_by=plan.planned_by,
-                planned_at=plan.planned_at,
-                rows=plan.rows,
-            )
-        )
-    return summaries
-
-
-def read_rounds(cloud: Cloud, request: Request) -> tuple[list[Backup], list[Deletion]]:
-    return _rounds(request, read_together(cloud, [BACKUPS, DELETIONS], scopes=[request.id]))
-
-
-def _rounds(request: Request, own: Stored) -> tuple[list[Backup], list[Deletion]]:
-    """The worker writes these, so any that lie outside the plan are ignored."""
-    backups, deletions = own.of(BACKUPS), own.of(DELETIONS)
-    covers = request.plan.selection.covers
-    return [b for b in backups if covers(b.table)], [d for d in deletions if covers(d.table)]
 
 
 def _shards(

@@ -1,1 +1,1 @@
-"""What planning, erasing and restoring all do to tables: counts, rounds and identifiers."""
+"""What planning, erasing, restoring and reporting all ask of BigQuery."""

@@ -1,22 +1,29 @@
-"""The recount of every shard that ends a request, and the sweep's look at the recent ones."""
+"""The recount of every shard that ends a request, and the sweep's look at the recent ones.
+
+Whether one of those has changed since its last count, its metadata tells, and asking is no job.
+"""
 
 import secrets
-from collections.abc import Collection, Iterator
-from datetime import datetime
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import date, datetime
 
 from bq_steward.ledger._erasures import record_erasure
-from bq_steward.purge._erase.erasing import VANISHED, finding
-from bq_steward.purge._erase.versions import COUNTED, changed, read_versions, record_versions
-from bq_steward.purge._model.records import FINDINGS, RECOUNTS, Recount, Verdict
-from bq_steward.purge._model.requests import Request
-from bq_steward.purge._tables.counting import Tally, count
-from bq_steward.purge._tables.id_table import check_ids
-from bq_steward.purge._tables.statements import must_wait
-from bq_steward.purge._tables.tables import covered, list_datasets_of, schemas_of
+from bq_steward.purge._model.records import CountedShard, Finding, Recount, Verdict
+from bq_steward.purge._model.requests import REWRITTEN_FOR
+from bq_steward.purge._tables.backups import check_ids
+from bq_steward.purge._tables.counts import Tally, count
+from bq_steward.purge._tables.jobs import must_wait
+from bq_steward.purge._tables.shards import VANISHED, covered, list_datasets_of, schemas_of
+from bq_steward.purge._tables.state import COUNTED, FINDINGS, RECOUNTS, Request
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, describe, is_passing
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted
+from bq_steward.warehouse.catalog import find_table
+from bq_steward.warehouse.shards import as_shard
+
+#: None stands for a table whose metadata cannot vouch for its rows.
+Versions = Mapping[TableName, str | None]
 
 
 def new_run() -> str:
@@ -48,10 +55,7 @@ def recount_all(
         began = min([began, *(job.created for job in tally.jobs)])
     verdicts = dict(_verdicts(tally, "waiting" if last_chance else "matching"))
     recount = Recount(
-        request=request.id,
-        run=run,
-        approvals=len(request.approvals),
-        at=began,
+        **request.stamp(run, began),
         state="matching" if verdicts else "clean",
         shards=len(schemas),
         jobs=tuple(job.job_id for job in tally.jobs),
@@ -59,7 +63,7 @@ def recount_all(
     for shard in request.plan.shards:
         if shard.table not in schemas:
             verdicts[shard.table] = "vanished", VANISHED
-    again = _record(cloud, request, run, verdicts, began)
+    again = _record_findings(cloud, request, run, verdicts, began)
     RECOUNTS.stream(cloud, [recount])
     if recount.state == "clean":
         record_erasure(cloud, request.id, selection, "erased", began)
@@ -68,14 +72,9 @@ def recount_all(
 
 
 def record_incomplete(cloud: Cloud, request: Request, error: Exception) -> None:
-    recount = Recount(
-        request=request.id,
-        run=new_run(),
-        approvals=len(request.approvals),
-        at=cloud.now(),
-        state="waiting" if must_wait(error) or is_passing(error) else "failed",
-        reason=describe(error),
-    )
+    waits = must_wait(error) or is_passing(error)
+    stamp = request.stamp(new_run(), cloud.now())
+    recount = Recount(**stamp, state="waiting" if waits else "failed", reason=describe(error))
     RECOUNTS.stream(cloud, [recount])
 
 
@@ -89,9 +88,44 @@ def recount_recent(cloud: Cloud, request: Request, known: Collection[TableName])
     if due := [table for table in versions if table not in known]:
         check_ids(cloud, request.plan)
         tally = count(cloud, selection, schemas_of(cloud, due))
-        again = _record(cloud, request, new_run(), dict(_verdicts(tally, "matching")), cloud.now())
+        again = _record_findings(
+            cloud, request, new_run(), dict(_verdicts(tally, "matching")), cloud.now()
+        )
     record_versions(cloud, request.id, versions)
     return again
+
+
+def recent(tables: Iterable[TableName], today: date) -> list[TableName]:
+    shards = filter(None, map(as_shard, tables))
+    return [shard.table for shard in shards if shard.day >= today - REWRITTEN_FOR]
+
+
+def version_of(cloud: Cloud, name: TableName) -> str | None:
+    table = find_table(cloud, name)
+    # Streamed rows move neither the time nor the number of rows until they leave the buffer.
+    if table is None or table.streaming_buffer:
+        return None
+    return f"{table.modified.isoformat()} {table.num_rows}"
+
+
+def read_versions(cloud: Cloud, tables: Iterable[TableName]) -> Versions:
+    """Of the recent ones. Read them before the count, so that a write during it shows later."""
+    return {table: version_of(cloud, table) for table in recent(tables, cloud.today())}
+
+
+def changed(versions: Versions, counted: Iterable[CountedShard]) -> Versions:
+    known = {(each.table, each.version) for each in counted}
+    return {table: now for table, now in versions.items() if (table, now) not in known}
+
+
+def record_versions(cloud: Cloud, request_id: str, versions: Versions) -> None:
+    """Only after the count's findings are recorded, which carry on what it found."""
+    counted = (
+        CountedShard(request=request_id, table=table, version=version)
+        for table, version in versions.items()
+        if version
+    )
+    COUNTED.stream(cloud, counted)
 
 
 def _verdicts(tally: Tally, state: Verdict) -> Iterator[tuple[TableName, tuple[Verdict, str]]]:
@@ -102,7 +136,7 @@ def _verdicts(tally: Tally, state: Verdict) -> Iterator[tuple[TableName, tuple[V
         yield table, ("failed", problem)
 
 
-def _record(
+def _record_findings(
     cloud: Cloud,
     request: Request,
     run: str,
@@ -110,8 +144,8 @@ def _record(
     at: datetime,
 ) -> list[TableName]:
     findings = [
-        finding(cloud, request, table, run, verdict).model_copy(update={"at": at})
-        for table, verdict in verdicts.items()
+        Finding(**request.stamp(run, at), table=table, state=state, reason=reason)
+        for table, (state, reason) in verdicts.items()
     ]
     if any(each.state != "vanished" for each in findings):
         record_erasure(cloud, request.id, request.plan.selection, "open", at)

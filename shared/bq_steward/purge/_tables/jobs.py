@@ -1,18 +1,25 @@
-"""Running statements that read people's rows, whose errors may quote those rows."""
+"""Jobs that read people's rows, whose errors may quote those rows, and job ids as locks."""
 
-from google.api_core.exceptions import GoogleAPICallError
+from collections.abc import Sequence
+
+from google.api_core.exceptions import Forbidden, GoogleAPICallError, NotFound
 from google.cloud import bigquery
 
 from bq_steward.purge._model.matching import Misfit
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import StewardError, describe, is_passing, reason_of
-from bq_steward.runtime.jobs import JOB_LABEL, query_config, run_job
+from bq_steward.runtime.errors import EXPECTED, StewardError, describe, is_passing, reason_of
+from bq_steward.runtime.jobs import JOB_LABEL, query_config, run_job, run_statement
+from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import Sql
 
 MASKED = (
     "Data masking hides one of its columns. Give this account the Fine-Grained Reader role on the "
     "column's policy tag."
+)
+_HIDDEN = (
+    "Row-level security could hide rows of it. Give this account a row access policy with "
+    "FILTER USING (TRUE)."
 )
 
 #: How many partitions one job may change.
@@ -87,9 +94,13 @@ def was_filtered(job: bigquery.QueryJob) -> bool:
     return _applied(job, "rowLevelSecurity")
 
 
-def _applied(job: bigquery.QueryJob, feature: str) -> bool:
-    statistics = job._properties["statistics"]  # the client has no property for these
-    return bool(statistics.get(f"{feature}Statistics", {}).get(f"{feature}Applied"))
+def hidden_rows(
+    cloud: Cloud, job: bigquery.QueryJob, tables: Sequence[TableName]
+) -> dict[TableName, str]:
+    """Those of the `tables` that the job may not have seen as they are, and why."""
+    if was_masked(job):
+        return dict.fromkeys(tables, MASKED)
+    return {t: _HIDDEN for t in tables if was_filtered(job) and not _sees_every_row(cloud, t)}
 
 
 def check_statement(cloud: Cloud, sql: Sql, *, step: str) -> bigquery.QueryJob:
@@ -100,3 +111,49 @@ def check_statement(cloud: Cloud, sql: Sql, *, step: str) -> bigquery.QueryJob:
         if error.code == 400 and not is_passing(error):
             raise Misfit(describe(error)) from error
         raise
+
+
+def has_begun(cloud: Cloud, job_id: str) -> bool:
+    try:
+        cloud.bigquery.get_job(f"{job_id}_0", **cloud.limits)
+    except NotFound:
+        return False
+    return True
+
+
+def close_job(cloud: Cloud, job_id: str) -> bigquery.QueryJob:
+    """The one job of this id that succeeds: the real one, or else one that does nothing."""
+    nothing = Sql("SELECT 1")
+    try:
+        return run_statement(cloud, nothing, step="purge-close", job_id=job_id)
+    except EXPECTED as error:
+        if is_passing(error):
+            raise
+    # The real one may have failed while we waited. Then this call takes the next attempt.
+    return run_on_rows(cloud, nothing, step="purge-close", job_id=job_id)
+
+
+def changed_rows(job: bigquery.QueryJob) -> int:
+    if job.statement_type == "SELECT":
+        return 0
+    if job.num_dml_affected_rows is None:
+        raise StewardError(f"BigQuery does not say how many rows the job {job.job_id} changed.")
+    return int(job.num_dml_affected_rows)
+
+
+def _applied(job: bigquery.QueryJob, feature: str) -> bool:
+    statistics = job._properties["statistics"]  # the client has no property for these
+    return bool(statistics.get(f"{feature}Statistics", {}).get(f"{feature}Applied"))
+
+
+def _sees_every_row(cloud: Cloud, name: TableName) -> bool:
+    """tabledata.list needs the TRUE filter, however it was granted. It is asked past the end."""
+    table = cloud.bigquery.get_table(str(name), **cloud.limits)
+    try:
+        first = table.schema[:1]
+        list(cloud.bigquery.list_rows(table, first, 1, start_index=table.num_rows, **cloud.limits))
+    except Forbidden as error:
+        if reason_of(error) != "accessDenied":
+            raise
+        return False
+    return True

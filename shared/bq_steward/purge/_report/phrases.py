@@ -3,10 +3,12 @@
 from datetime import date, datetime
 
 from bq_steward.purge._model.records import Copy, IdList, Plan
+from bq_steward.purge._model.requests import OPEN_FOR
 from bq_steward.purge._report.receipts import Receipt
 from bq_steward.runtime.wording import counted, money, size, some
 
 COPIES = "Copies that may hold the rows, and are not purged"
+DOWNSTREAM = "Downstream tables, which may hold copies and are not purged"
 
 
 def percent(part: int, whole: int) -> str:
@@ -78,3 +80,22 @@ def id_list(ids: IdList) -> str:
     return (
         f"{counted(ids.given, 'id')} for {ids.column}, of which {ids.unmatched:,} matched nothing"
     )
+
+
+def notes(source: Plan | Receipt) -> dict[str, list[str]]:
+    """The tables that are not simply erased, under a title for each kind."""
+    noted = {"Skipped": source.skipped, "Left out of this request": source.left_out}
+    if isinstance(source, Plan):
+        noted = {"Erased, but `purge restore` cannot put back": source.unrestorable} | noted
+    return {title: [f"{n.table}: {n.reason}" for n in each] for title, each in noted.items()}
+
+
+def later_shards(plan: Plan) -> str | None:
+    if plan.selection.last_day or not any(t.is_wildcard for t in plan.selection.targets):
+        return None
+    days = counted(OPEN_FOR.days, "day")
+    return f"Without --to, shards that appear within {days} of `apply` are covered too."
+
+
+def readers(plan: Plan) -> list[str]:
+    return [f"{each.principal}, {each.last_read.date()}" for each in plan.audience.readers]

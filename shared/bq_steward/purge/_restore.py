@@ -1,32 +1,38 @@
-"""Restoring a request: stop it, then put back the rows that it deleted."""
+"""Putting back the rows that a request deleted, but for those that another request covers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal
 
 from google.cloud import bigquery
 
-from bq_steward.purge._erase.applying import close_rounds, conclude, record_decision
-from bq_steward.purge._erase.approving import claimants
-from bq_steward.purge._erase.erasing import VANISHED
+from bq_steward.purge._model.dml import Saved, dropped, restore_sql
 from bq_steward.purge._model.progress import State
-from bq_steward.purge._model.records import Deletion, Plan
-from bq_steward.purge._model.requests import Request, check_allowed, load_requests
-from bq_steward.purge._model.selection import Selection
-from bq_steward.purge._plan.scope import find_misfits, name_problems
-from bq_steward.purge._report.receipts import read_rounds
-from bq_steward.purge._restore.reinserting import Saved, reinsert
-from bq_steward.purge._restore.reshaping import dropped
-from bq_steward.purge._tables.id_table import check_ids, find_ids
-from bq_steward.purge._tables.rounds import Round, find_snapshot, has_begun
-from bq_steward.purge._tables.tables import schema_of
+from bq_steward.purge._model.records import Deletion, Plan, Selection
+from bq_steward.purge._model.requests import Round
+from bq_steward.purge._tables.backups import check_ids, find_ids, find_snapshot
+from bq_steward.purge._tables.counts import find_misfits, name_problems
+from bq_steward.purge._tables.jobs import (
+    MASKED,
+    changed_rows,
+    close_job,
+    has_begun,
+    run_on_rows,
+    was_masked,
+)
+from bq_steward.purge._tables.shards import VANISHED, schema_of
+from bq_steward.purge._tables.state import Request, claimants, load_requests, read_rounds
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
-from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, describe
+from bq_steward.runtime.errors import EXPECTED, StewardError, describe
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.parallel import both, each
+from bq_steward.runtime.parallel import each
+from bq_steward.runtime.templates import Sql
+from bq_steward.runtime.wording import counted
 from bq_steward.warehouse.catalog import find_table
+from bq_steward.warehouse.columns import Schema
 
 _EXPIRED = "Its backup has expired or was deleted."
 
@@ -57,11 +63,11 @@ class Restoration:
 
     @property
     def complete(self) -> bool:
-        return self.state == "restored" and _suffice(self.shards, partial=self.partial)
+        return self.state == "restored" and suffice(self.shards, partial=self.partial)
 
 
 @dataclass(frozen=True)
-class _Claim:
+class Claim:
     """Another request, whose rows must not come back."""
 
     request: Request
@@ -93,47 +99,13 @@ class _Claim:
         return any(end and end < snapshot.created for end in (self.request.open_until, *stops))
 
 
-def restore_request(cloud: Cloud, request: Request, *, partial: bool = False) -> Restoration:
-    """Safe to repeat. With `partial`, expired backups and dropped tables do not stop the rest."""
-    if not request.approvals:
-        raise InputError(f"Request {request.id} was never applied: there is nothing to restore.")
-    check_allowed(cloud, request.plan.selection)
-    _check_backups(cloud, request, _claims(cloud, request), partial=partial)
-    request = record_decision(cloud, request, "restoring")
-    deletions, claims = both(lambda: close_rounds(cloud, request), lambda: _claims(cloud, request))
-    rounds = defaultdict(list)
-    # Newest first, so that of two forms of one row the later is the one that comes back.
-    for deletion in sorted(deletions, key=lambda each: -each.round):
-        if deletion.rows:
-            rounds[deletion.table].append(deletion)
-    shards = each(
-        cloud,
-        "Restoring shards",
-        lambda table: _restore_shard(cloud, request.plan, rounds[table], claims),
-        sorted(rounds),
-        workers=required(cloud.config.purge, "purge").concurrency,
-    )
-    if _suffice(shards, partial=partial):
-        record_decision(cloud, request, "restored")
-    kept_out = {other for shard in shards if shard.rows_left_out for other in shard.other_requests}
-    return Restoration(
-        id=request.id,
-        state=conclude(cloud, request).state,
-        rows=sum(shard.rows for shard in shards),
-        rows_left_out=sum(shard.rows_left_out for shard in shards),
-        shards=tuple(shards),
-        other_requests=tuple(claim.request.id for claim in claims if claim.request.id in kept_out),
-        partial=partial,
-    )
-
-
-def _suffice(shards: Sequence[RestoredShard], *, partial: bool) -> bool:
+def suffice(shards: Sequence[RestoredShard], *, partial: bool) -> bool:
     states = {shard.state for shard in shards}
     return states <= {"restored"} or (partial and "failed" not in states and states != {"vanished"})
 
 
-def _check_backups(
-    cloud: Cloud, request: Request, claims: Sequence[_Claim], *, partial: bool
+def check_backups(
+    cloud: Cloud, request: Request, claims: Sequence[Claim], *, partial: bool
 ) -> None:
     """Whatever is known to be missing is reported before the request is stopped."""
     backups, deletions = read_rounds(cloud, request)
@@ -160,15 +132,56 @@ def _check_backups(
         check_ids(cloud, request.plan)
 
 
-def _claims(cloud: Cloud, request: Request) -> list[_Claim]:
+def read_claims(cloud: Cloud, request: Request) -> list[Claim]:
     others = claimants(request, load_requests(cloud))
     return each(
-        cloud, "Reading other requests", lambda o: _Claim(o, bool(find_ids(cloud, o.plan))), others
+        cloud, "Reading other requests", lambda o: Claim(o, bool(find_ids(cloud, o.plan))), others
     )
 
 
+def restore_shards(
+    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim]
+) -> list[RestoredShard]:
+    rounds = defaultdict(list)
+    # Newest first, so that of two forms of one row the later is the one that comes back.
+    for deletion in sorted(deletions, key=lambda each: -each.round):
+        if deletion.rows:
+            rounds[deletion.table].append(deletion)
+    return each(
+        cloud,
+        "Restoring shards",
+        lambda table: _restore_shard(cloud, plan, rounds[table], claims),
+        sorted(rounds),
+        workers=required(cloud.config.purge, "purge").concurrency,
+    )
+
+
+def reinsert(
+    cloud: Cloud,
+    saved: Saved,
+    live: Schema,
+    others: Sequence[Selection],
+    *,
+    generated: Collection[str] = (),
+) -> tuple[int, int]:
+    """Insert the rows that the table lacks. Returns their number, and that of the rows left out
+    because they match one of `others`. BigQuery fills the `generated` columns itself."""
+    turn = saved.round
+    count_sql, insert_sql = restore_sql(saved, live, others, generated)
+    job = run_on_rows(cloud, count_sql, step="purge-count")
+    [counts] = job.result(job_retry=None, **cloud.limits)
+    if was_masked(job):
+        raise StewardError(MASKED)
+    if counts["saved"] != saved.rows_deleted:
+        raise StewardError(
+            f"{turn.snapshot} shows {counted(counts['saved'], 'matching row')}, but the record "
+            f"says that its round deleted {saved.rows_deleted:,}."
+        )
+    return _insert_alone(cloud, turn, insert_sql), counts["claimed"]
+
+
 def _restore_shard(
-    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[_Claim]
+    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim]
 ) -> RestoredShard:
     name = deletions[0].table
     rows = left_out = 0
@@ -213,3 +226,17 @@ def _generated(table: bigquery.Table) -> set[str]:
         if "generatedColumn" in field
         and field["generatedColumn"].get("generatedMode") != "GENERATED_BY_DEFAULT"
     }
+
+
+def _insert_alone(cloud: Cloud, turn: Round, sql: Sql) -> int:
+    """Inserts do not conflict, so two at once would both find the rows missing. Numbered job ids
+    make each wait for those before it, whoever started them."""
+    for number in count():
+        job_id = turn.job_id(f"restore{number}")
+        if has_begun(cloud, job_id):
+            close_job(cloud, job_id)
+            continue
+        job = run_on_rows(cloud, sql, step="purge-restore", job_id=job_id)
+        if job.statement_type == "INSERT":  # else another restore closed it
+            break
+    return changed_rows(job)

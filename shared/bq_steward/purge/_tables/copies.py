@@ -14,10 +14,11 @@ from typing import Literal
 
 from google.api_core.exceptions import Forbidden, NotFound
 
-from bq_steward.ledger._erasures import Reach
+from bq_steward.ledger._reach import Reach
 from bq_steward.ledger._revivals import PLAIN_COPIES, REVIVALS, Revival, Saved, saved_from
-from bq_steward.purge._model.records import BACKUPS, PLANS, Copy
-from bq_steward.purge._tables.rounds import backup_name
+from bq_steward.purge._model.records import Copy
+from bq_steward.purge._model.requests import backup_name
+from bq_steward.purge._tables.state import BACKUPS, PLANS
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import cause_of, is_passing
 from bq_steward.runtime.names import DatasetName, TableName

@@ -6,12 +6,14 @@ from os.path import commonprefix
 from google.cloud import bigquery
 
 from bq_steward.purge._model.matching import INGESTION_TIME
-from bq_steward.purge._model.selection import Selection
+from bq_steward.purge._model.records import Selection
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
 from bq_steward.warehouse._schemas import read_schemas
 from bq_steward.warehouse.catalog import ListedTable, find_table, list_tables
 from bq_steward.warehouse.columns import Column, Schema
+
+VANISHED = "The table no longer exists."
 
 _SQL_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 # For this few tables, asking for each is quicker than a query, and free.

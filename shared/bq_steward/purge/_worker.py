@@ -8,20 +8,28 @@ A message only says what to look at. What may be erased is read from the plan an
 import logging
 import random
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
 
-from bq_steward.purge._erase import lanes as _lanes
-from bq_steward.purge._erase.erasing import authorize, erase_shard
-from bq_steward.purge._erase.recounting import new_run, recount_all, recount_recent
-from bq_steward.purge._erase.sweep import due_requests, note_rest
-from bq_steward.purge._model.progress import read_progress
-from bq_steward.purge._model.records import JOB, REQUEST_ID
-from bq_steward.purge._model.requests import Request, load_request
+from bq_steward.purge._erase.lanes import (
+    deal,
+    has_reported,
+    is_last,
+    may_start,
+    next_in_lane,
+    still_at_work,
+)
+from bq_steward.purge._erase.recounts import new_run, recount_all, recount_recent
+from bq_steward.purge._erase.rounds import Stopped, authorize, erase_shard
+from bq_steward.purge._erase.sweep import due_requests
+from bq_steward.purge._model.records import JOB, REQUEST_ID, Rest
+from bq_steward.purge._model.requests import Round
 from bq_steward.purge._report.posts import announce, report_outcome
 from bq_steward.purge._report.receipts import Receipt
-from bq_steward.purge._tables.rounds import Round, Stopped, has_begun
+from bq_steward.purge._tables.jobs import has_begun
+from bq_steward.purge._tables.state import RESTS, Request, load_request, read_progress
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, describe
@@ -81,7 +89,7 @@ def step(message: Message, cloud: Cloud) -> Sequence[Message]:
     if not isinstance(message, PurgeMessage):
         return [Resume(request=request, recheck=True) for request in due_requests(cloud)]
     request = load_request(cloud, message.request)
-    if message == Resume(request=request.id) and not _lanes.may_start(cloud, request, "apply"):
+    if message == Resume(request=request.id) and not may_start(cloud, request, "apply"):
         return []
     try:
         following = advance(message, cloud, request, lanes=lanes)
@@ -113,7 +121,7 @@ def advance(
 
 def verify_if_last(cloud: Cloud, request: Request, message: EraseShard) -> list[Verify]:
     """What follows the end of a lane."""
-    last = _lanes.is_last(cloud, request, message.run, message.table, message.shards)
+    last = is_last(cloud, request, message.run, message.table, message.shards)
     return [Verify(request=request.id, wave=message.wave)] if last else []
 
 
@@ -121,21 +129,21 @@ def wrap_up(cloud: Cloud, request: Request) -> Receipt:
     """What follows the last message. Until the outcome is posted, the sweep keeps coming back."""
     at = cloud.now()
     receipt = report_outcome(cloud, request.id)
-    note_rest(cloud, request, receipt, at)
+    _note_rest(cloud, request, receipt, at)
     return receipt
 
 
 def _erase(cloud: Cloud, request: Request, message: EraseShard) -> list[EraseShard]:
     table, run = message.table, message.run
-    after = _lanes.next_in_lane(cloud, request, run, table) if message.shards > 1 else None
+    after = next_in_lane(cloud, request, run, table) if message.shards > 1 else None
     been_here = after and has_begun(cloud, Round(request.plan, table, 0).job_id("delete"))
     try:
         erase_shard(cloud, request, table, run)
     except StillRunning:
-        _lanes.still_at_work(cloud, request, run)
+        still_at_work(cloud, request, run)
         return [message]
     # A message that came twice must not double the rest of its lane.
-    if after is None or (been_here and _lanes.has_reported(cloud, request, run, after)):
+    if after is None or (been_here and has_reported(cloud, request, run, after)):
         return []
     return [message.model_copy(update={"table": after})]
 
@@ -179,11 +187,23 @@ def _verify(
 def _fan_out(
     cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int | None, *, wave: int
 ) -> list[EraseShard]:
-    run = _lanes.deal(cloud, request, tables, lanes or len(tables)).run
+    run = deal(cloud, request, tables, lanes or len(tables)).run
     return [
         EraseShard(request=request.id, table=table, run=run, shards=len(tables), wave=wave)
         for table in tables[:lanes]
     ]
+
+
+def _note_rest(cloud: Cloud, request: Request, receipt: Receipt, at: datetime) -> None:
+    """Spare the sweep a request with nothing to retry. `at` is before the receipt was read."""
+    if receipt.open_until is None or receipt.state not in ("done", "failed"):
+        return
+    if at >= receipt.open_until or not any(
+        shard.state in ("pending", "waiting") for shard in receipt.shards
+    ):
+        tables = request.plan.selection.model_copy(update={"where": None})
+        rest = Rest(request=request.id, at=at, open_until=receipt.open_until, selection=tables)
+        RESTS.stream(cloud, [rest])
 
 
 HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify))

@@ -1,27 +1,55 @@
-"""The table that holds a request's identifiers: read-only, expiring, and their only home."""
+"""The backup dataset: the rounds' snapshots, and the table of each request's identifiers.
+
+That table is read-only, expires, and is their only home.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from google.api_core.exceptions import BadRequest
+from google.api_core.exceptions import BadRequest, NotFound
 from google.cloud import bigquery
 
 from bq_steward.purge._model.records import Plan
-from bq_steward.purge._model.requests import PLAN_LIFE
+from bq_steward.purge._model.requests import PLAN_LIFE, Round
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.creation import create_table
-from bq_steward.runtime.errors import StewardError, is_passing, reason_of
+from bq_steward.runtime.creation import create_dataset, create_table
+from bq_steward.runtime.errors import InputError, StewardError, is_passing, reason_of
 from bq_steward.runtime.jobs import run_load
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.warehouse.catalog import find_table
-from bq_steward.warehouse.snapshots import take_snapshot
+from bq_steward.warehouse.snapshots import is_backup_of, take_snapshot
 
-_SCHEMA = (
+_ID_SCHEMA = (
     bigquery.SchemaField("list", "INTEGER", "REQUIRED"),
     bigquery.SchemaField("file_row", "INTEGER", "REQUIRED"),
     bigquery.SchemaField("id", "STRING", "REQUIRED"),
 )
 _STEP = "purge-ids"
+
+
+def prepare_backup_dataset(cloud: Cloud, name: DatasetName) -> None:
+    try:
+        check_backup_dataset(cloud, cloud.bigquery.get_dataset(str(name), **cloud.limits))
+    except NotFound:
+        create_dataset(cloud, name, "purge")
+
+
+def check_backup_dataset(cloud: Cloud, dataset: bigquery.Dataset) -> None:
+    name = DatasetName(dataset.project, dataset.dataset_id)
+    cloud.config.check_location(name, dataset.location, "The backup dataset must be there.")
+    if dataset.default_partition_expiration_ms:
+        raise InputError(
+            f"The backup dataset {name} has a default partition expiration, which its snapshots "
+            "would inherit, and so lose rows. Remove it."
+        )
+
+
+def find_snapshot(cloud: Cloud, turn: Round) -> bigquery.Table | None:
+    """The round's snapshot or copy, unless it has expired or something else has its name."""
+    found = find_table(cloud, turn.snapshot)
+    if found and is_backup_of(cloud, found, turn.table, turn.job_id("snapshot")):
+        return found
+    return None
 
 
 def store_ids(cloud: Cloud, name: TableName, lists: Sequence[Mapping[str, int]]) -> datetime:
@@ -31,7 +59,7 @@ def store_ids(cloud: Cloud, name: TableName, lists: Sequence[Mapping[str, int]])
     an approved plan.
     """
     loading = name.parent.table(f"{name.table}_loading")
-    table = bigquery.Table(str(loading), _SCHEMA)
+    table = bigquery.Table(str(loading), _ID_SCHEMA)
     table.expires = cloud.now() + timedelta(hours=6)
     create_table(cloud, table, "purge")
     rows = (
@@ -40,7 +68,7 @@ def store_ids(cloud: Cloud, name: TableName, lists: Sequence[Mapping[str, int]])
         for value, row in ids.items()
     )
     try:
-        run_load(cloud, loading, _SCHEMA, rows, step=_STEP)
+        run_load(cloud, loading, _ID_SCHEMA, rows, step=_STEP)
         take_snapshot(cloud, loading, name, expires=cloud.now() + PLAN_LIFE, step=_STEP)
     except BadRequest as error:  # a load's message quotes the row that it refused
         if is_passing(error):

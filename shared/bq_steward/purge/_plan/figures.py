@@ -8,13 +8,11 @@ from itertools import islice
 from google.cloud import bigquery
 
 from bq_steward.purge._model.matching import rows_of
-from bq_steward.purge._model.records import IdList, PlannedShard
-from bq_steward.purge._model.selection import Selection
+from bq_steward.purge._model.records import IdList, PlannedShard, Selection
 from bq_steward.purge._plan.obstacles import find_obstacles
-from bq_steward.purge._plan.scope import name_problems
-from bq_steward.purge._tables.counting import Tally, count, matched_positions
-from bq_steward.purge._tables.id_table import store_ids
-from bq_steward.purge._tables.statements import check_statement
+from bq_steward.purge._tables.backups import store_ids
+from bq_steward.purge._tables.counts import Tally, count, matched_positions, name_problems
+from bq_steward.purge._tables.jobs import check_statement
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import TableName

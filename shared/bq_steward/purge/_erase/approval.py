@@ -1,24 +1,21 @@
 """Approving a plan: its limits, and keeping identifiers for as long as a restore needs them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
-from bq_steward.purge._model.records import Decision
-from bq_steward.purge._model.requests import (
-    OPEN_FOR,
-    PLAN_LIFE,
+from bq_steward.purge._model.requests import OPEN_FOR, PLAN_LIFE
+from bq_steward.purge._tables.backups import check_ids, keep_ids, prepare_backup_dataset
+from bq_steward.purge._tables.state import (
     Request,
     check_allowed,
+    claimants,
     load_requests,
+    record_decision,
 )
-from bq_steward.purge._tables.backup_dataset import prepare_backup_dataset
-from bq_steward.purge._tables.id_table import check_ids, keep_ids
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import InputError
-from bq_steward.runtime.parallel import both
-from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import money
 
 # Well within the six months for which BigQuery remembers the job ids that number the rounds.
@@ -69,31 +66,8 @@ def approve(cloud: Cloud, request: Request, asked: Limits) -> Request:
     limits = check_applicable(cloud, request, asked)
     check_ids(cloud, request.plan)
     prepare_backup_dataset(cloud, request.plan.backup_dataset)
-    approver, known = both(lambda: current_user(cloud), lambda: load_requests(cloud))
-    now = cloud.now()
-    _keep_ids_for_restores(cloud, request, claimants(request, known), now)
-    decision = Decision(
-        request=request.id,
-        action="applied",
-        by=approver,
-        at=now,
-        max_percent=limits.max_percent,
-        max_cost=limits.max_cost,
-    )
-    return request.decide(cloud, decision)
-
-
-def claimants(request: Request, known: Sequence[Request]) -> list[Request]:
-    """The other applied, unrestored requests that may be about the same rows."""
-    datasets = set(request.plan.selection.datasets)
-    return [
-        other
-        for other in known
-        if other.id != request.id
-        and other.approvals
-        and not other.last("restored")
-        and datasets.intersection(other.plan.selection.datasets)
-    ]
+    _keep_ids_for_restores(cloud, request, claimants(request, load_requests(cloud)), cloud.now())
+    return record_decision(cloud, request, "applied", **asdict(limits))
 
 
 def _keep_ids_for_restores(

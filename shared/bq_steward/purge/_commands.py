@@ -1,15 +1,24 @@
-"""Applying and cancelling a request, as the command does."""
+"""What an operator does with a stored request: apply it, cancel it, or restore it."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from threading import Event
-from typing import Literal
 
-from bq_steward.purge._erase.approving import Limits, approve
-from bq_steward.purge._erase.erasing import finding
-from bq_steward.purge._erase.recounting import record_incomplete
-from bq_steward.purge._erase.worker import (
+from bq_steward.purge._erase.approval import Limits, approve
+from bq_steward.purge._erase.recounts import record_incomplete
+from bq_steward.purge._erase.rounds import Stopped, close_rounds, finding
+from bq_steward.purge._report.receipts import Receipt, read_receipt
+from bq_steward.purge._restore import (
+    Restoration,
+    check_backups,
+    read_claims,
+    restore_shards,
+    suffice,
+)
+from bq_steward.purge._tables.backups import drop_ids
+from bq_steward.purge._tables.state import FINDINGS, Request, check_allowed, record_decision
+from bq_steward.purge._worker import (
     EraseShard,
     PurgeMessage,
     Resume,
@@ -18,17 +27,11 @@ from bq_steward.purge._erase.worker import (
     verify_if_last,
     wrap_up,
 )
-from bq_steward.purge._model.records import FINDINGS, Decision, Deletion
-from bq_steward.purge._model.requests import Request
-from bq_steward.purge._report.receipts import Receipt, read_receipt, read_rounds
-from bq_steward.purge._tables.id_table import drop_ids
-from bq_steward.purge._tables.rounds import Round, Stopped, close_round
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.messages import Message, publish
-from bq_steward.runtime.parallel import each
-from bq_steward.runtime.queries import current_user
+from bq_steward.runtime.parallel import both
 from bq_steward.runtime.runner import drain
 
 log = logging.getLogger(__name__)
@@ -66,24 +69,29 @@ def cancel_request(cloud: Cloud, request: Request) -> Receipt:
     return conclude(cloud, request)
 
 
-def record_decision(
-    cloud: Cloud, request: Request, action: Literal["cancelled", "restoring", "restored"]
-) -> Request:
-    decision = Decision(request=request.id, action=action, by=current_user(cloud), at=cloud.now())
-    return request.decide(cloud, decision)
-
-
-def close_rounds(cloud: Cloud, request: Request) -> list[Deletion]:
-    """How each round of a stopped request ended. Afterwards no delete of it can run."""
-    backups, deletions = read_rounds(cloud, request)
-    ended = {(deletion.table, deletion.round) for deletion in deletions}
-    unended = [
-        Round(request.plan, backup.table, backup.round)
-        for backup in backups
-        if (backup.table, backup.round) not in ended
-    ]
-    closed = each(cloud, "Waiting for deletes", lambda turn: close_round(cloud, turn), unended)
-    return deletions + closed
+def restore_request(cloud: Cloud, request: Request, *, partial: bool = False) -> Restoration:
+    """Safe to repeat. With `partial`, expired backups and dropped tables do not stop the rest."""
+    if not request.approvals:
+        raise InputError(f"Request {request.id} was never applied: there is nothing to restore.")
+    check_allowed(cloud, request.plan.selection)
+    check_backups(cloud, request, read_claims(cloud, request), partial=partial)
+    request = record_decision(cloud, request, "restoring")
+    deletions, claims = both(
+        lambda: close_rounds(cloud, request), lambda: read_claims(cloud, request)
+    )
+    shards = restore_shards(cloud, request.plan, deletions, claims)
+    if suffice(shards, partial=partial):
+        record_decision(cloud, request, "restored")
+    kept_out = {other for shard in shards if shard.rows_left_out for other in shard.other_requests}
+    return Restoration(
+        id=request.id,
+        state=conclude(cloud, request).state,
+        rows=sum(shard.rows for shard in shards),
+        rows_left_out=sum(shard.rows_left_out for shard in shards),
+        shards=tuple(shards),
+        other_requests=tuple(claim.request.id for claim in claims if claim.request.id in kept_out),
+        partial=partial,
+    )
 
 
 def conclude(cloud: Cloud, request: Request) -> Receipt:

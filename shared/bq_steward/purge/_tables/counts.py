@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from google.api_core.exceptions import Forbidden, NotFound
+from google.api_core.exceptions import NotFound
 from google.cloud import bigquery
 
 from bq_steward.purge._model.matching import (
@@ -22,28 +22,25 @@ from bq_steward.purge._model.matching import (
     relevant,
     rows_of,
 )
-from bq_steward.purge._model.selection import Selection
-from bq_steward.purge._tables.statements import (
-    MASKED,
+from bq_steward.purge._model.records import Selection
+from bq_steward.purge._tables.jobs import (
     TooComplex,
+    check_statement,
+    hidden_rows,
     run_on_rows,
-    was_filtered,
-    was_masked,
 )
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import PassingFault, reason_of
+from bq_steward.runtime.errors import InputError, PassingFault
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.templates import Sql, identifier, render
+from bq_steward.runtime.wording import counted
 from bq_steward.warehouse.columns import Schema
 
 # A query may name 1,000 tables, but planning one that large can run out of resources.
 _SHARDS_PER_JOB = 250
 _BITS = 60
-_HIDDEN = (
-    "Row-level security could hide rows of it. Give this account a row access policy with "
-    "FILTER USING (TRUE)."
-)
+_NAMED_IN_AN_ERROR = 5
 
 
 @dataclass(frozen=True)
@@ -185,6 +182,45 @@ def matched_positions(
     }
 
 
+def find_misfits(
+    cloud: Cloud, selection: Selection, schemas: Mapping[TableName, Schema]
+) -> dict[TableName, str]:
+    """Try the condition on one table of each kind."""
+
+    def check(kind: Batch) -> dict[TableName, str]:
+        sql = render(__package__, "check_condition", where=where, rows=kind.first)
+        try:
+            job = check_statement(cloud, sql, step="purge-check")
+        except Misfit as error:
+            return dict.fromkeys(kind.tables, str(error))
+        # BigQuery's own word, should our parser have read the condition differently.
+        if len(job.referenced_tables) > 1:
+            raise InputError("--where reads another table, and may read only the row itself.")
+        return {}
+
+    kinds, misfits = group(selection, schemas)
+    where = Sql(selection.where or "")
+    for found in each(cloud, "Checking the condition", check, kinds if where else []):
+        misfits |= found
+    return misfits
+
+
+def name_problems(problems: Mapping[TableName, str]) -> str:
+    """The tables of each cause, with a run of shards as its two ends."""
+    by_cause: dict[str, list[TableName]] = {}
+    for table, cause in sorted(problems.items()):
+        by_cause.setdefault(cause, []).append(table)
+    lines = []
+    for cause, tables in list(by_cause.items())[:_NAMED_IN_AN_ERROR]:
+        names = ", ".join(map(str, tables))
+        if len(tables) > _NAMED_IN_AN_ERROR:
+            names = f"{counted(len(tables), 'shard')} from {tables[0]} to {tables[-1]}"
+        lines.append(f"{names}: {cause}")
+    if len(by_cause) > len(lines):
+        lines.append(f"And {counted(len(by_cause) - len(lines), 'other cause')}.")
+    return "\n".join(lines)
+
+
 def _split(selection: Selection, kinds: Sequence[Batch]) -> Iterator[Batch]:
     # A union cannot pass a pseudocolumn on under its own name.
     size = 1 if "_partition" in (selection.where or "").lower() else _SHARDS_PER_JOB
@@ -194,11 +230,7 @@ def _split(selection: Selection, kinds: Sequence[Batch]) -> Iterator[Batch]:
 
 
 def _read(cloud: Cloud, batch: Batch, job: bigquery.QueryJob) -> Tally:
-    if was_masked(job):
-        return Tally(problems=dict.fromkeys(batch.tables, MASKED), jobs=[job])
-    problems = {}
-    if was_filtered(job):
-        problems = {table: _HIDDEN for table in batch.tables if not _sees_every_row(cloud, table)}
+    problems = hidden_rows(cloud, job, batch.tables)
     found = {
         row[0]: Count(row[1], row[2], row.get("near", row[2]) - row[2])
         for row in job.result(job_retry=None, **cloud.limits)
@@ -209,16 +241,3 @@ def _read(cloud: Cloud, batch: Batch, job: bigquery.QueryJob) -> Tally:
         if table not in problems
     }
     return Tally(counts, problems, [job])
-
-
-def _sees_every_row(cloud: Cloud, name: TableName) -> bool:
-    """tabledata.list needs the TRUE filter, however it was granted. It is asked past the end."""
-    table = cloud.bigquery.get_table(str(name), **cloud.limits)
-    try:
-        first = table.schema[:1]
-        list(cloud.bigquery.list_rows(table, first, 1, start_index=table.num_rows, **cloud.limits))
-    except Forbidden as error:
-        if reason_of(error) != "accessDenied":
-            raise
-        return False
-    return True

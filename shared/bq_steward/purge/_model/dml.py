@@ -1,14 +1,83 @@
-"""Fitting a snapshot's rows to a table whose schema has changed since. Pure."""
+"""The two statements that change a table: a round's DELETE, and the INSERT that undoes it.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+The INSERT fits a snapshot's rows to a table whose schema may have changed since.
+"""
 
-from bq_steward.purge._model.matching import Misfit
-from bq_steward.runtime.templates import Sql, identifier
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bq_steward.purge._model.matching import (
+    INGESTION_TIME,
+    Misfit,
+    Rows,
+    by_ingestion_time,
+    matches,
+    matches_what_it_can,
+    row_content,
+    rows_of,
+)
+from bq_steward.purge._model.records import Selection
+from bq_steward.purge._model.requests import History, Round
+from bq_steward.runtime.templates import Sql, identifier, render
 from bq_steward.warehouse.columns import Column, Schema
+
+_MAX_STATEMENT_BYTES = 2**20
 
 # The changes that ALTER COLUMN SET DATA TYPE allows.
 _WIDER = {"INT64": ("NUMERIC", "BIGNUMERIC", "FLOAT64"), "NUMERIC": ("BIGNUMERIC", "FLOAT64")}
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A round that deleted rows, with the schema of its snapshot."""
+
+    round: Round
+    rows_deleted: int
+    schema: Schema
+
+    def rows(self, selection: Selection) -> Rows:
+        of_table = rows_of(selection, self.round.table, self.schema)
+        return replace(of_table, source=Sql(self.round.snapshot.sql))
+
+
+def delete_sql(request: History, turn: Round, schema: Schema) -> Sql:
+    selection = request.plan.selection
+    live = rows_of(selection, turn.table, schema)
+    return render(
+        __package__,
+        "delete",
+        table=turn.table,
+        snapshot=turn.snapshot,
+        in_table=matches(selection, live),
+        in_snapshot=matches(selection, replace(live, source=Sql(turn.snapshot.sql))),
+        content=row_content("_stored", timed=by_ingestion_time(schema)),
+        most=request.most_rows(turn.table),
+    )
+
+
+def restore_sql(
+    saved: Saved, live: Schema, others: Sequence[Selection], generated: Collection[str]
+) -> tuple[Sql, Sql]:
+    """The count of what the snapshot holds, and the insert of what the table lacks."""
+    turn, selection = saved.round, saved.round.plan.selection
+    claims = [f"({matches_what_it_can(other, saved.rows(other))})" for other in others]
+    parts = {
+        "table": turn.table,
+        "snapshot": turn.snapshot,
+        "in_snapshot": matches(selection, saved.rows(selection)),
+        "in_table": matches(selection, rows_of(selection, turn.table, live)),
+        "claimed": Sql("\n  OR ".join(claims) or "FALSE"),
+        **_fit(saved.schema, live, generated),
+    }
+    return render(__package__, "count_saved", **parts), render(__package__, "restore", **parts)
+
+
+def why_unrestorable(turn: Round, schema: Schema) -> str | None:
+    """What would keep the round's rows from being put back, even if the table stays as it is."""
+    _, sql = restore_sql(Saved(turn, 0, schema), schema, (), ())
+    if len(sql.encode()) <= _MAX_STATEMENT_BYTES:
+        return None
+    return "Its columns' names pass the 1 MB of a statement. Its snapshot will hold the rows."
 
 
 def in_common(saved: Sequence[Column], live: Sequence[Column]) -> tuple[Column, ...]:
@@ -81,6 +150,21 @@ def reshaped(value: str, have: Column, want: Column, depth: int = 0) -> Sql:
 
 def by_name(columns: Sequence[Column]) -> Mapping[str, Column]:
     return {column.name.lower(): column for column in columns}
+
+
+def _fit(saved: Schema, live: Schema, generated: Collection[str]) -> dict[str, object]:
+    """Rows are compared on what both schemas have, so a column added since makes no duplicate."""
+    common = in_common(saved.columns, [c for c in live.columns if c.name not in generated])
+    now = by_name(live.columns)
+    filled = [now[column.name.lower()] for column in common]
+    timed = by_ingestion_time(saved) and by_ingestion_time(live)
+    arrived = f"{INGESTION_TIME} AS _bq_steward_arrived, " * timed
+    return {
+        "columns": [Sql(INGESTION_TIME)] * timed + [identifier(column.name) for column in filled],
+        "values": projected("_stored", common, filled),
+        "saved_columns": Sql(arrived + projected("_stored", saved.columns, common)),
+        "live_columns": Sql(arrived + projected("_stored", live.columns, common)),
+    }
 
 
 def _type(column: Column) -> str:

@@ -1,1 +1,0 @@
-"""Putting erased rows back."""

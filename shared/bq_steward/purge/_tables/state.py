@@ -1,0 +1,179 @@
+"""The purge's state tables, and the requests in them.
+
+Plans and decisions live in `purge_requests`, which only operators can write: they alone say what
+may be erased. The rest lives in `purge`, which the worker writes: it only says how far the work is.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from operator import attrgetter
+from typing import Any, Self
+
+from bq_steward.ledger._erasures import PLAN_MIGRATIONS, STAGES, record_erasure
+from bq_steward.ledger._reach import Action
+from bq_steward.purge._model.progress import Progress, fold
+from bq_steward.purge._model.records import (
+    JOB,
+    REQUEST_ID,
+    Backup,
+    CountedShard,
+    Decision,
+    Deletion,
+    FanOut,
+    Finding,
+    Plan,
+    Recount,
+    Rest,
+    Selection,
+    Sighting,
+)
+from bq_steward.purge._model.requests import History
+from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import required
+from bq_steward.runtime.errors import InputError
+from bq_steward.runtime.names import TableName
+from bq_steward.runtime.queries import current_user
+from bq_steward.runtime.state import E, StateTable, Stored, read_together
+
+_REQUEST = attrgetter("request")
+
+PLANS = StateTable(
+    "purge_requests",
+    "plans",
+    Plan,
+    key=lambda p: p.id,
+    scope=lambda p: p.id,
+    first_wins=True,
+    migrations=PLAN_MIGRATIONS,
+    strict=True,
+)
+DECISIONS = StateTable(
+    "purge_requests",
+    "decisions",
+    Decision,
+    key=lambda d: f"{d.action} {d.at.isoformat()}",
+    scope=_REQUEST,
+    strict=True,
+)
+BACKUPS = StateTable(JOB, "backups", Backup, lambda b: f"{b.table} {b.round}", _REQUEST)
+DELETIONS = StateTable(
+    JOB, "deletions", Deletion, lambda d: f"{d.table} {d.round}", _REQUEST, first_wins=True
+)
+FINDINGS = StateTable(JOB, "findings", Finding, lambda f: f"{f.run} {f.table}", _REQUEST)
+SIGHTINGS = StateTable(JOB, "sightings", Sighting, lambda s: s.seen.table, _REQUEST)
+RECOUNTS = StateTable(JOB, "recounts", Recount, lambda r: r.run, _REQUEST)
+FAN_OUTS = StateTable(JOB, "fan_outs", FanOut, lambda f: f.run, _REQUEST)
+COUNTED = StateTable(JOB, "counted", CountedShard, lambda c: c.table, _REQUEST)
+RESTS = StateTable(JOB, "rests", Rest, _REQUEST, _REQUEST)
+
+_MOST_KEPT = 32
+
+# Plans and the order of fan-outs never change, and each of their messages would read them again.
+_kept: dict[tuple[TableName, str, str], Any] = {}
+
+
+class Request(History):
+    """A history that can read its decisions again, and add to them."""
+
+    def refreshed(self, cloud: Cloud) -> Self:
+        return replace(self, decisions=tuple(DECISIONS.read(cloud, scopes=[self.id])))
+
+    def decide(self, cloud: Cloud, decision: Decision) -> Self:
+        DECISIONS.load(cloud, [decision])
+        if stage := STAGES.get(decision.action):
+            record_erasure(cloud, self.id, self.plan.selection, stage, decision.at)
+        return replace(self, decisions=(*self.decisions, decision))
+
+
+def load_request(cloud: Cloud, request_id: str) -> Request:
+    if plan := recall(cloud, PLANS, request_id, request_id):
+        required(cloud.config.purge, "purge")
+        return Request(plan, ()).refreshed(cloud)
+    [request], _ = load_with(cloud, [request_id], [])
+    remember(cloud, PLANS, request.plan)
+    return request
+
+
+def load_with(
+    cloud: Cloud, ids: Sequence[str], tables: Sequence[StateTable[Any]]
+) -> tuple[list[Request], Stored]:
+    """These requests, and what `tables` hold of them, in one job."""
+    required(cloud.config.purge, "purge")
+    if not all(re.fullmatch(REQUEST_ID, each) for each in ids):
+        raise InputError("That is no purge request's id. `bq-steward purge list` shows them.")
+    stored = read_together(cloud, [PLANS, DECISIONS, *tables], scopes=ids)
+    found = {request.id: request for request in requests_in(stored)}
+    if missing := [each for each in ids if each not in found]:
+        raise InputError(
+            f"There is no purge request {missing[0]}. `bq-steward purge list` shows them."
+        )
+    return [found[each] for each in ids], stored
+
+
+def load_requests(cloud: Cloud, *, since: datetime | None = None) -> list[Request]:
+    """The requests planned since then, oldest first."""
+    return requests_in(read_together(cloud, [PLANS, DECISIONS], since=since))
+
+
+def requests_in(stored: Stored) -> list[Request]:
+    decisions = stored.by_scope(DECISIONS)
+    return [Request(plan, tuple(decisions[plan.id])) for plan in stored.of(PLANS)]
+
+
+def check_allowed(cloud: Cloud, selection: Selection) -> None:
+    """Today's configuration binds yesterday's plan too."""
+    allowed = required(cloud.config.purge, "purge").datasets
+    for dataset in selection.datasets:
+        if dataset not in allowed:
+            raise InputError(f"{dataset} is not in `purge.datasets`, so it cannot be touched.")
+
+
+def remember(cloud: Cloud, table: StateTable[E], event: E) -> E:
+    if len(_kept) >= _MOST_KEPT:
+        _kept.clear()
+    _kept[table.table(cloud), str(table.scope(event)), str(table.key(event))] = event
+    return event
+
+
+def recall(cloud: Cloud, table: StateTable[E], scope: str, key: str) -> E | None:
+    return _kept.get((table.table(cloud), scope, key))
+
+
+def claimants(request: Request, known: Sequence[Request]) -> list[Request]:
+    """The other applied, unrestored requests that may be about the same rows."""
+    datasets = set(request.plan.selection.datasets)
+    return [
+        other
+        for other in known
+        if other.id != request.id
+        and other.approvals
+        and not other.last("restored")
+        and datasets.intersection(other.plan.selection.datasets)
+    ]
+
+
+def record_decision(
+    cloud: Cloud, request: Request, action: Action, **limits: float | None
+) -> Request:
+    by, at = current_user(cloud), cloud.now()
+    return request.decide(
+        cloud, Decision(request=request.id, action=action, by=by, at=at, **limits)
+    )
+
+
+def read_progress(cloud: Cloud, request: Request) -> Progress:
+    stored = read_together(cloud, [FINDINGS, RECOUNTS], scopes=[request.id])
+    return fold(request, stored.of(FINDINGS), stored.of(RECOUNTS), cloud.now())
+
+
+def read_rounds(cloud: Cloud, request: Request) -> tuple[list[Backup], list[Deletion]]:
+    return rounds_in(request, read_together(cloud, [BACKUPS, DELETIONS], scopes=[request.id]))
+
+
+def rounds_in(request: Request, own: Stored) -> tuple[list[Backup], list[Deletion]]:
+    """The worker writes these, so any that lie outside the plan are ignored."""
+    backups, deletions = own.of(BACKUPS), own.of(DELETIONS)
+    covers = request.plan.selection.covers
+    return [b for b in backups if covers(b.table)], [d for d in deletions if covers(d.table)]
