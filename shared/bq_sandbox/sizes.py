@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from bq_sandbox.storage import Storage
 Partition = int | None
 
 _FIXED = {"BOOLEAN": 1, "NUMERIC": 16, "BIGNUMERIC": 32, "GEOGRAPHY": 40}  # a geography as a point
+_ID_LENGTHS = {"YEAR": 4, "MONTH": 6, "DAY": 8, "HOUR": 10}
 _VARIABLE = {"STRING": "2 + strlen({})", "BYTES": "2 + octet_length({})", "JSON": "strlen({})"}
 
 
@@ -19,13 +21,14 @@ _VARIABLE = {"STRING": "2 + strlen({})", "BYTES": "2 + octet_length({})", "JSON"
 class Sizes:
     rows: int
     cells: Mapping[Partition, Mapping[Path, int]]
+    partition_rows: Mapping[Partition, int]
 
     @cached_property
     def total(self) -> int:
         return sum(sum(columns.values()) for columns in self.cells.values())
 
 
-EMPTY = Sizes(0, {})
+EMPTY = Sizes(0, {}, {})
 
 
 def measure(storage: Storage, relation: str, fields: list[Field], partition: str) -> Sizes:
@@ -33,7 +36,7 @@ def measure(storage: Storage, relation: str, fields: list[Field], partition: str
     sums = "".join(f", coalesce(sum({size}), 0)" for size in sizes.values())
     found = storage.run(f"SELECT {partition}, count(*){sums} FROM {relation} AS _row GROUP BY 1")
     cells = {row[0]: dict(zip(sizes, row[2:], strict=True)) for row in found}
-    return Sizes(sum(row[1] for row in found), cells)
+    return Sizes(sum(row[1] for row in found), cells, {row[0]: row[1] for row in found})
 
 
 def partition_of(resource: Mapping[str, Any], column: str | None) -> str:
@@ -48,6 +51,18 @@ def partition_of(resource: Mapping[str, Any], column: str | None) -> str:
     unit = resource["timePartitioning"].get("type", "DAY")
     # Without a time zone, which would be slow.
     return f"epoch_us(date_trunc('{unit}', make_timestamp(epoch_us({value}))))"
+
+
+def id_of(resource: Mapping[str, Any], partition: Partition) -> str:
+    """A partition's name, in a partitioned table."""
+    if partition is None:
+        return "__NULL__"
+    if spec := resource.get("rangePartitioning"):
+        return "__UNPARTITIONED__" if partition < int(spec["range"]["start"]) else str(partition)
+    start = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=partition)
+    if not 1960 <= start.year < 2160:
+        return "__UNPARTITIONED__"
+    return f"{start:%Y%m%d%H}"[: _ID_LENGTHS[resource["timePartitioning"].get("type", "DAY")]]
 
 
 def bounds_of(resource: Mapping[str, Any], partition: str) -> str:

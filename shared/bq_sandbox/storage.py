@@ -19,6 +19,7 @@ CREATE MACRO farm_fingerprint(x) AS
   if(x IS NULL, NULL, (hash(x)::HUGEINT - 9223372036854775808)::BIGINT);
 CREATE MACRO bq_string(x) AS if(starts_with(typeof(x), 'DECIMAL'),
   regexp_replace(x::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1'), x::VARCHAR);
+CREATE MACRO bq_bytes(x VARCHAR) AS encode(x), (x BLOB) AS x;
 CREATE MACRO bq_normalize(x, form, folds) AS
   if(strlen(x) = length(x), if(folds, lower(x), x), py_normalize(x, form, folds));
 CREATE MACRO bq_json_value(j, path) AS json_extract_string(json_value(j, path), '$');

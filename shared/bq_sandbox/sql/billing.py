@@ -1,5 +1,6 @@
 """The bytes that a statement processes and bills on demand."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar
@@ -16,6 +17,7 @@ from bq_sandbox.sql.usage import Scan
 T = TypeVar("T")
 
 _MIB = 2**20
+_BLOCK = 2**30
 _MINIMUM = 10 * _MIB
 #: What may stand around a partitioning column in a filter that prunes.
 _COMPARISONS = (exp.Predicate, exp.Connector, exp.Not, exp.Paren)
@@ -37,13 +39,14 @@ class Meter:
         self._sizes: dict[Ref, dict[Partition, dict[Path, float]]] = {}
         #: The partitions that DML changes: until it has run, all that it scans.
         self._changed: dict[Partition, float] = {}
+        #: The part of each table that TABLESAMPLE asks for.
+        self.sampled: dict[Ref, float] = {}
 
     @property
     def processed(self) -> int:
         read = sum(
-            self._sizes[ref][partition].get(leaf, 0)
+            self._picked(ref) * sum(self._sizes[ref][part].get(leaf, 0) for part, leaf in cells)
             for ref, cells in self._cells.items()
-            for partition, leaf in cells
         )
         return round(read + sum(self._changed.values()))
 
@@ -72,6 +75,14 @@ class Meter:
                 self._cells[table.ref].update((partition, leaf) for leaf in leaves)
                 if changes:
                     self._changed[partition] = sum(stored[partition].values())
+
+    def _picked(self, ref: Ref) -> float:
+        """The part of a table that is read: TABLESAMPLE takes whole blocks."""
+        if ref not in self.sampled:
+            return 1
+        total = sum(sum(columns.values()) for columns in self._sizes[ref].values())
+        blocks = max(round(total / _BLOCK), 1)
+        return math.ceil(self.sampled[ref] * blocks) / blocks
 
     def _bytes(self, table: Table) -> dict[Partition, dict[Path, float]]:
         """A stated `numBytes` is shared out as the rows are, or evenly if there are none."""

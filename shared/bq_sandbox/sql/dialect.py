@@ -135,6 +135,14 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return exp.Count(this=exp.case().when(node.this, exp.true()))
         case exp.Cast() if node.is_type("text"):
             return raw(f"bq_string({_print(node.this)})")
+        case exp.Cast() if node.is_type("binary", "varbinary"):  # DuckDB's cast takes only ASCII
+            return raw(f"bq_bytes({_print(node.this)})")
+        case exp.DateTrunc():  # DuckDB makes a timestamp of a date
+            return raw(f"cast_to_type({_print(node)}, {_print(node.this)})")
+        case exp.Collate() if node.expression.is_string and not node.expression.name:
+            return exp.paren(node.this)  # the empty specification is the default order
+        case exp.SafeConvertBytesToString():
+            return raw(f"TRY(decode({_print(node.this)}))")
         case exp.SafeFunc():
             return raw(f"TRY({_print(node.this)})")
         case exp.Literal() if node.is_number and not node.is_int:

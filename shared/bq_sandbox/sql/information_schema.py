@@ -9,6 +9,7 @@ from bq_sandbox.bigquery.writes import check_location
 from bq_sandbox.catalog import Catalog, Dataset, Json, Ref, Table
 from bq_sandbox.errors import invalid_query, not_found, unimplemented
 from bq_sandbox.schemas import Field, fields_of, literal, repeated, sql_type, walk
+from bq_sandbox.sizes import id_of
 from bq_sandbox.sql import job_history, shared_usage
 from bq_sandbox.sql.sources import Source, pseudo_columns
 from bq_sandbox.values import from_millis
@@ -19,6 +20,7 @@ Rows = Iterator[tuple[Any, ...]]
 
 _REGIONAL = ("SCHEMATA", "TABLE_STORAGE", "OBJECT_PRIVILEGES")
 _NEEDED = {"TABLE_SNAPSHOTS": ["tables.list"], "OBJECT_PRIVILEGES": ["tables.getIamPolicy"]}
+_MOST_PARTITIONED = 1000
 _TABLE_NAME = fields_of(table_catalog="STRING", table_schema="STRING", table_name="STRING")
 _OPTION = fields_of(option_name="STRING", option_type="STRING", option_value="STRING")
 _POLICIES = [
@@ -33,8 +35,17 @@ _SIZES = [
 ]
 
 
-def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tuple[Source, str]:
-    """The view `ref`, and its location. Relations to drop after the query go into `scratch`."""
+def source(
+    call: Call,
+    ref: Ref,
+    location: str | None,
+    scratch: list[str],
+    wanted: Callable[[list[str]], set[str]],
+) -> tuple[Source, str]:
+    """The view `ref`, and its location. Relations to drop after the query go into `scratch`.
+
+    `wanted` picks the table names that the query's filters pass.
+    """
     world, view = call.world, ref.table.upper().removeprefix("INFORMATION_SCHEMA.")
     region = ref.dataset.lower().partition("region-")[2]
     if region and location and location.lower() != region:
@@ -49,6 +60,8 @@ def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tu
         return shared_usage.links(call, scope), location or region
     if view not in _VIEWS or (not region and view.startswith(_REGIONAL)):
         raise unimplemented(f"{ref.table} for {ref.dataset}")
+    if region and view == "PARTITIONS":
+        raise invalid_query("INFORMATION_SCHEMA.PARTITIONS needs a dataset qualifier.")
     needed = _NEEDED.get(view, ["tables.get", "tables.list"])
     for permission in ["datasets.get"] if "SCHEMATA" in view else needed:
         call.need(f"bigquery.{permission}", scope)
@@ -70,6 +83,14 @@ def source(call: Call, ref: Ref, location: str | None, scratch: list[str]) -> tu
     owners: list[Any] = datasets
     if "SCHEMATA" not in view:
         owners = [table for dataset in datasets for table in world.catalog.tables(dataset)]
+    if view == "PARTITIONS":
+        asked = wanted([table.ref.table for table in owners])
+        owners = [table for table in owners if table.ref.table in asked]
+        if len(owners) > _MOST_PARTITIONED:
+            raise invalid_query(
+                "INFORMATION_SCHEMA.PARTITIONS query attempted to read too many tables. Please "
+                "add more restrictive filters."
+            )
     names = [field["name"] for field in fields]
     rows = (
         dict(zip(names, (*filter(None, owner.ref), *row), strict=True))
@@ -200,6 +221,21 @@ def _storage(catalog: Catalog, table: Table) -> Rows:
         )
 
 
+def _partitions(catalog: Catalog, table: Table) -> Rows:
+    """Every partition bears the table's time of change."""
+    if table.kind in ("VIEW", "MATERIALIZED_VIEW", "EXTERNAL"):
+        return
+    (rows, size), measured = catalog.size(table), catalog.sizes(table)
+    tier = "LONG_TERM" if catalog.long_term_bytes(table) else "ACTIVE"
+    changed = _time(table.json, "lastModifiedTime")
+    if not table.partition_column:
+        yield None, rows, size, size, changed, tier
+        return
+    for partition, count in measured.partition_rows.items():
+        share = size * sum(measured.cells[partition].values()) // max(measured.total, 1)
+        yield id_of(table.json, partition), count, share, share, changed, tier
+
+
 def _legacy_tables(catalog: Catalog, table: Table) -> Rows:
     times = (int(table.json[key]) for key in ("creationTime", "lastModifiedTime"))
     yield *times, *catalog.size(table), {"VIEW": 2, "EXTERNAL": 3}.get(table.kind, 1)
@@ -264,6 +300,13 @@ _VIEWS: dict[str, tuple[list[Field], Callable[[Catalog, Any], Rows]]] = {
         + fields_of(table_type="STRING", deleted="BOOLEAN", total_rows="INTEGER")
         + _typed("INTEGER", *_SIZES, "time_travel_physical_bytes", "fail_safe_physical_bytes"),
         _storage,
+    ),
+    "PARTITIONS": (
+        _TABLE_NAME
+        + _typed("STRING", "partition_id")
+        + _typed("INTEGER", "total_rows", "total_logical_bytes", "total_billable_bytes")
+        + fields_of(last_modified_time="TIMESTAMP", storage_tier="STRING"),
+        _partitions,
     ),
     "__TABLES__": (
         _typed("STRING", "project_id", "dataset_id", "table_id")

@@ -192,7 +192,11 @@ class Resolver:
         alias = node.alias or self._own_name(node, ref)
         if ref.table.upper().startswith("INFORMATION_SCHEMA.") or ref.table == "__TABLES__":
             source, self.location = information_schema.source(
-                self.call, ref, self.location, self._scratch
+                self.call,
+                ref,
+                self.location,
+                self._scratch,
+                lambda names: self._prune(node, names, "TABLE_NAME"),
             )
         else:
             self._authorize(ref, views)
@@ -201,6 +205,8 @@ class Resolver:
             if ref.table.endswith("*"):
                 source = sources.wildcard(self.call, ref, lambda names: self._prune(node, names))
             elif (table := self.call.world.catalog.table(ref)).kind.endswith("VIEW"):
+                if node.args.get("sample"):
+                    raise invalid_query(f"TABLESAMPLE is not supported on the view {ref}.")
                 self._views.add(ref)
                 self.call.footprint.views.add(ref)
                 self._schemas[_written(node)] = table.fields, []
@@ -213,11 +219,29 @@ class Resolver:
                 return
             else:
                 source = sources.stored(self.call, table)
+            self._sample(node, ref, source)
             self.referenced[ref] = None
             self.scanned |= {table.ref: table for table in source.tables}
         self._schemas[_written(node)] = source.fields, source.pseudo
         _hide(node.parent_select or node.root(), alias, source)
         node.replace(_aliased(self._register(dialect.raw(source.sql), ref, source), alias, node))
+
+    def _sample(self, node: exp.Table, ref: Ref, source: Source) -> None:
+        """TABLESAMPLE lowers the bill. The rows that fit here are one block, so all come."""
+        clause = node.args.get("sample")
+        if ref in self.referenced and (clause or ref in self.meter.sampled):
+            raise invalid_query(f"The sampled table {ref} appears more than once in the query.")
+        if not clause:
+            return
+        if clause.text("method").upper() != "SYSTEM" or not clause.args.get("percent"):
+            raise invalid_query("Only TABLESAMPLE SYSTEM (n PERCENT) is supported.")
+        if any(table.row_policies for table in source.tables):
+            raise invalid_query(f"Sampling of {ref} is not supported: it has row-level security.")
+        amount = self.print(exp.paren(clause.args["percent"]))
+        [(percent,)] = self.call.world.storage.run(f"SELECT {amount}")
+        if not 0 <= percent <= 100:
+            raise invalid_query("PERCENT value must be in the range [0, 100].")
+        self.meter.sampled[ref] = float(percent) / 100
 
     def _authorize(self, ref: Ref, views: tuple[Table, ...]) -> None:
         catalog = self.call.world.catalog
@@ -230,8 +254,8 @@ class Resolver:
             ref = ref.parent
         self.call.need("bigquery.tables.getData", ref)
 
-    def _prune(self, node: exp.Table, suffixes: list[str]) -> set[str]:
-        """The suffixes that pass the filters which name `_TABLE_SUFFIX` and nothing else."""
+    def _prune(self, node: exp.Table, values: list[str], name: str = "_TABLE_SUFFIX") -> set[str]:
+        """The values of the column `name` that pass the filters which name it and nothing else."""
         select = node.parent_select
         where = select.args.get("where") if select and not select.args.get("joins") else None
         terms = (
@@ -242,11 +266,11 @@ class Resolver:
         filters = [
             self.print(exp.paren(term))
             for term in filter(None, terms)
-            if {column.sql().upper() for column in term.find_all(exp.Column)} == {"_TABLE_SUFFIX"}
+            if {column.sql().upper() for column in term.find_all(exp.Column)} == {name}
             and not term.find(exp.Table)
         ]
-        sql = f"FROM unnest(?) _(_TABLE_SUFFIX) WHERE {' AND '.join(filters) or 'true'}"
-        return {suffix for (suffix,) in self.call.world.storage.run(sql, suffixes)}
+        sql = f"FROM unnest(?) _({name}) WHERE {' AND '.join(filters) or 'true'}"
+        return {value for (value,) in self.call.world.storage.run(sql, values)}
 
 
 def _written(node: exp.Table) -> str:
