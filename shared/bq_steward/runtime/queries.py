@@ -47,9 +47,11 @@ def query(
         raise
 
 
-def dry_run(cloud: Cloud, sql: Sql, *, step: str) -> bigquery.QueryJob:
+def dry_run(
+    cloud: Cloud, sql: Sql, parameters: Parameters | None = None, *, step: str
+) -> bigquery.QueryJob:
     """BigQuery's free check of a statement: its errors, schema and estimated bytes."""
-    job_config = query_config(None, step)
+    job_config = query_config(parameters, step)
     job_config.dry_run = True
     return cloud.bigquery.query(sql, job_config, job_retry=None, **cloud.limits)
 
