@@ -104,12 +104,18 @@ def test_rules_past_the_limit_are_refused_before_they_are_all_built(read):
 
 
 @pytest.mark.parametrize(
-    "name", ["email", "billing.PhoneNumber", "userIP", "tel2", "name", "lastName", "氏名", "dob"]
+    "name",
+    [
+        *("email", "billing.PhoneNumber", "userIP", "tel2", "name", "lastName", "氏名", "dob"),
+        *("fname", "ccn", "user_pseudo_id", "customer.name", "blood_type"),
+    ],
 )
 def test_a_personal_name_looks_like_pii(name):
     assert looks_like_pii(name)
 
 
-@pytest.mark.parametrize("name", ["event_name", "description", "hotel", "page", "shipping_fee"])
+@pytest.mark.parametrize(
+    "name", ["event_name", "description", "hotel", "page", "shipping_fee", "email_verified_at"]
+)
 def test_an_ordinary_name_does_not(name):
     assert not looks_like_pii(name)
