@@ -12,11 +12,7 @@ import pytest
 from tests.api.test_released import RELEASED
 from tests.harness.steward import ROOT
 
-JOBS = [
-    job
-    for job in ("unused", "views", "purge", "pricing")
-    if hasattr(importlib.import_module(f"bq_steward.{job}"), "__all__")
-]
+JOBS = ["unused", "views", "purge", "pricing"]
 MANUAL = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 USERS = [
     *(ROOT / "shared" / "bq_steward" / each for each in ("cli", "report", "demo", "_selftest")),

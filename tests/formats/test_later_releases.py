@@ -2,12 +2,15 @@
 
 import json
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
+from bq_steward.purge._worker import step
 from bq_steward.runtime._migrations import RELEASE, Migration
 from bq_steward.runtime.errors import StewardError
-from bq_steward.runtime.messages import Message, decode
+from bq_steward.runtime.messages import Message, Tick, decode
+from bq_steward.runtime.runner import drain
 from bq_steward.runtime.state import Event, StateTable, read_together
 from tests.formats.recording import SHARDS, replay
 from tests.formats.rows import store
@@ -112,3 +115,18 @@ def test_what_a_later_release_sent_or_decided_neither_erases_nor_cancels(steward
         assert outcome.exit_code != 0
         assert f"to {LATER} or later" in " ".join(outcome.stderr.split())
     assert shards(sandbox) == [KEPT, KEPT, ROWS, ROWS]
+
+
+@pytest.mark.parametrize("name", ["plans", "decisions"])
+def test_a_refused_request_holds_up_neither_the_sweep_nor_the_list(steward, sandbox, name):
+    request, later = replay(steward)["request"], "20990101_00000000"
+    at = sandbox.now().isoformat()
+    applied = {"request": later, "action": "applied", "by": "dpo", "at": at}
+    store(steward, TABLES["purge_requests.decisions"], applied, scope=later, key="applied")
+    store(steward, TABLES[f"purge_requests.{name}"], {RELEASE: LATER}, 99, scope=later, key=later)
+    sandbox.advance(timedelta(hours=1))
+    [failure] = drain(step, [Tick(run_id="1")], steward.cloud(), task="test")
+    assert (failure.message.request, LATER in str(failure.error)) == (later, True)
+    listed = steward.run("purge", "list", "--json").json["requests"]
+    assert {each["id"]: each["state"] for each in listed} == {later: "failed", request: "done"}
+    assert f"to {LATER} or later" in steward.run("purge", "list").stdout

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from bq_steward import purge
 from bq_steward.cli.terminal import Terminal
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.wording import counted, the_rest
+from bq_steward.runtime.wording import and_more, counted, the_rest
 
 _LISTED = 40
 _STYLES = {"done": "green", "restored": "green", "waiting": "yellow", "failed": "red"}
@@ -26,9 +26,9 @@ def show_plan(terminal: Terminal, plan: purge.Plan) -> None:
     dates = purge.phrases.dates(selection.first_day, selection.last_day)
     terminal.say(f"Tables: {_names(selection.targets)}, {dates}")
     for ids in plan.id_lists:
-        rows = ", ".join(map(str, ids.unmatched_rows))
-        more = ", …" if ids.unmatched > len(ids.unmatched_rows) else ""
-        terminal.say(purge.phrases.id_list(ids) + (f" (file rows: {rows}{more})" if rows else ""))
+        rows, more = _names(ids.unmatched_rows), ids.unmatched - len(ids.unmatched_rows)
+        rows += f" {and_more(more)}" if more else ""
+        terminal.say(purge.phrases.id_list(ids) + (f" (file rows: {rows})" if rows else ""))
     _show_near_misses(terminal, plan)
     if plan.shards:
         largest = sorted(plan.shards, key=lambda shard: -shard.rows)[:_LISTED]
@@ -145,6 +145,7 @@ def show_list(terminal: Terminal, summaries: Sequence[purge.Summary], days: int)
         ),
         right=("Id", "Rows"),
     )
+    _list(terminal, "Failed", [f"{s.id}: {s.reason}" for s in summaries if s.state == "failed"])
 
 
 def _show_near_misses(terminal: Terminal, source: purge.Plan | purge.Receipt) -> None:

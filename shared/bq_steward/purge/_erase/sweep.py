@@ -41,20 +41,23 @@ def due_requests(cloud: Cloud) -> list[str]:
     unrested = _unrested(cloud)
     if not unrested:
         return []
-    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS, FAN_OUTS], scopes=unrested)
+    tables = (PLANS, DECISIONS, FINDINGS, RECOUNTS, FAN_OUTS)
+    stored = read_together(cloud, tables, scopes=unrested, set_apart=True)
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     fan_outs = stored.by_scope(FAN_OUTS)
-    return sorted(
+    idle = (
         each.id
         for each in requests_in(stored)
         if not _is_in_work(cloud, each, findings[each.id], recounts[each.id], fan_outs[each.id])
     )
+    # The step of a request that cannot be read reports why, and the others go on.
+    return sorted({*idle, *stored.refused})
 
 
 def _unrested(cloud: Cloud) -> list[str]:
     """The applied requests that never came to rest, or to which something has happened since."""
     since = cloud.now() - OPEN_FOR - _GRACE
-    stored = read_together(cloud, [DECISIONS, RESTS, COUNTED], since=since)
+    stored = read_together(cloud, [DECISIONS, RESTS, COUNTED], since=since, set_apart=True)
     open_until = {
         request: decisions[-1].at + OPEN_FOR
         for request, decisions in stored.by_scope(DECISIONS).items()
@@ -69,7 +72,7 @@ def _unrested(cloud: Cloud) -> list[str]:
         if news.get(rest.request, rest.at) <= rest.at
         and (rest.open_until <= cloud.now() or not has_changed(rest, counted[rest.request]))
     }
-    return sorted(open_until.keys() - resting)
+    return sorted(open_until.keys() - resting | stored.refused.keys())
 
 
 def _last_findings(cloud: Cloud, since: datetime) -> Mapping[str, datetime]:

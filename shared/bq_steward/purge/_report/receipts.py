@@ -134,13 +134,16 @@ def read_receipts(cloud: Cloud, ids: Sequence[str]) -> list[Receipt]:
 
 
 def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
-    """The requests planned in the last `days`, newest first."""
+    """Those planned in the last `days`, newest first. One that cannot be read is `failed`."""
     required(cloud.config.purge, "purge")
     since = cloud.now() - timedelta(days=days)
-    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since)
+    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since, set_apart=True)
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
-    summaries = []
-    for request in reversed(requests_in(stored)):
+    summaries = [
+        Summary(request_id, "failed", row.reason, "", (), "", row.recorded_at, 0)
+        for request_id, row in stored.refused.items()
+    ]
+    for request in requests_in(stored):
         progress = fold(request, findings[request.id], recounts[request.id], cloud.now())
         plan = request.plan
         summaries.append(
@@ -155,7 +158,7 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
                 rows=plan.rows,
             )
         )
-    return summaries
+    return sorted(summaries, key=lambda each: each.planned_at, reverse=True)
 
 
 def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sighting]]:
