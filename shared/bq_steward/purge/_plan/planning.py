@@ -64,7 +64,7 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
     check_allowed(cloud, selection)
     lists = [read_ids(path, column) for path, column in ask.ids]
     tables, left_out = find_tables(cloud, selection)
-    schemas, planner = both(lambda: schemas_of(cloud, tables), lambda: current_user(cloud))
+    schemas, operator = both(lambda: schemas_of(cloud, tables), lambda: current_user(cloud))
     skipped = _skipped(find_misfits(cloud, selection, schemas), schemas, ask)
     selection = selection.model_copy(update={"skipped": frozenset(skipped)})
     schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
@@ -88,7 +88,7 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
         prices = prices_for(cloud.config)
         plan = Plan(
             id=request_id,
-            planned_by=planner,
+            planned_by=operator,
             planned_at=now,
             reference=ask.reference,
             selection=selection,

@@ -137,7 +137,9 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
     """Those planned in the last `days`, newest first. One that cannot be read is `failed`."""
     required(cloud.config.purge, "purge")
     since = cloud.now() - timedelta(days=days)
-    stored = read_together(cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since, set_apart=True)
+    stored = read_together(
+        cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since, set_apart=True
+    )
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     summaries = [
         Summary(request_id, "failed", row.reason, "", (), "", row.recorded_at, 0)

@@ -23,18 +23,13 @@ from bq_steward.purge._model.matching import (
     rows_of,
 )
 from bq_steward.purge._model.records import Selection
-from bq_steward.purge._tables.jobs import (
-    TooComplex,
-    check_statement,
-    hidden_rows,
-    run_on_rows,
-)
+from bq_steward.purge._tables.jobs import TooComplex, check_statement, hidden_rows, run_on_rows
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError, PassingFault
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.templates import Sql, identifier, render
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, first
 from bq_steward.warehouse.columns import Schema
 
 # A query may name 1,000 tables, but planning one that large can run out of resources.
@@ -211,14 +206,12 @@ def name_problems(problems: Mapping[TableName, str]) -> str:
     for table, cause in sorted(problems.items()):
         by_cause.setdefault(cause, []).append(table)
     lines = []
-    for cause, tables in list(by_cause.items())[:_NAMED_IN_AN_ERROR]:
+    for cause, tables in by_cause.items():
         names = ", ".join(map(str, tables))
         if len(tables) > _NAMED_IN_AN_ERROR:
             names = f"{counted(len(tables), 'shard')} from {tables[0]} to {tables[-1]}"
         lines.append(f"{names}: {cause}")
-    if len(by_cause) > len(lines):
-        lines.append(f"And {counted(len(by_cause) - len(lines), 'other cause')}.")
-    return "\n".join(lines)
+    return "\n".join(first(lines, _NAMED_IN_AN_ERROR, "cause"))
 
 
 def _split(selection: Selection, kinds: Sequence[Batch]) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ from google.cloud import bigquery
 from bq_steward.purge._model.matching import Misfit
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, StewardError, describe, is_passing, reason_of
-from bq_steward.runtime.jobs import JOB_LABEL, query_config, run_job, run_statement
+from bq_steward.runtime.jobs import JOB_LABEL, query_config, run_query_job, run_statement
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import Sql
@@ -56,12 +56,8 @@ def run_on_rows(
     job_config = query_config(None, step)
     if capped:
         job_config.maximum_bytes_billed = cloud.config.max_bytes_billed
-
-    def start(attempt_id: str) -> bigquery.QueryJob:
-        return cloud.bigquery.query(sql, job_config, attempt_id, job_retry=None, **cloud.limits)
-
     try:
-        return run_job(cloud, start, job_id)
+        return run_query_job(cloud, sql, job_config, job_id)
     except GoogleAPICallError as error:
         if reason_of(error) == "bytesBilledLimitExceeded":
             raise StewardError(describe(error)) from error
