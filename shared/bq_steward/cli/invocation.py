@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,12 +20,16 @@ from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, describe
 from bq_steward.runtime.logs import log_to
 
+if TYPE_CHECKING:
+    from bq_steward.cli._recording import Recording
+
 ConfigOption = Annotated[
-    Path | None,
+    list[Path] | None,
     typer.Option(
         "--config",
         metavar="FILE",
-        help="The configuration. Default: BQ_STEWARD_CONFIG, then ./steward.yaml.",
+        help="The configuration. Default: BQ_STEWARD_CONFIG, then ./steward.yaml. "
+        "`status` and `report` take several.",
     ),
 ]
 ImpersonateOption = Annotated[
@@ -47,10 +51,38 @@ class Invocation:
     impersonate: str | None
     #: What Ctrl-C tells the user. A command sets it before it changes anything.
     resume: str = "Run the same command to start again."
+    #: The command's last word.
+    name: str = ""
+    #: Each --config. Most commands take the last.
+    config_paths: tuple[Path, ...] = ()
+    recording: "Recording | None" = None
 
     @functools.cached_property
     def cloud(self) -> Cloud:
         return self.connect(load_config(self.config_path))
+
+    @functools.cached_property
+    def clouds(self) -> dict[Path | None, Cloud]:
+        """One for each --config."""
+        configs: dict[Path | None, Config] = {}
+        owners: dict[object, Path | None] = {}
+        for path in {each.resolve(): each for each in self.config_paths}.values() or [None]:
+            config = configs[path] = load_config(path)
+            if (other := owners.setdefault((config.project, config.state_prefix), path)) != path:
+                raise InputError(
+                    f"{other} and {path} keep their state in the same datasets. "
+                    "Give each a `state_prefix` of its own."
+                )
+        beside = tuple(configs.values())
+        return {path: replace(self.connect(it), beside=beside) for path, it in configs.items()}
+
+    def record(self, job: str, *subjects: object) -> "Recording":
+        """From here on, this is a run of `job`, and leaves a record of how it ends."""
+        from bq_steward.cli._recording import Recording
+
+        causes = dict.fromkeys(map(str, subjects or [""]), "")
+        self.recording = Recording(self.cloud, job, f"bq-steward {job} {self.name}", causes)
+        return self.recording
 
     def connect(self, config: Config) -> Cloud:
         cloud = Cloud.connect(config, impersonate=self.impersonate)
@@ -63,11 +95,16 @@ class Invocation:
         if not sys.stdin.isatty():
             raise InputError("There is no terminal to confirm on: add --yes. Nothing was changed.")
         self.terminal.stop_progress()
+        recording, self.recording = self.recording, None  # what is declined is no run
         if not typer.confirm(question, err=True):
             raise StewardError("Not confirmed. Nothing was changed.")
+        self.recording = recording
 
     def finish(self, document: object, show: Callable[[], None], *, ok: bool = True) -> None:
         """Give the result, as JSON or for people. Work that is not `ok` exits 1."""
+        recording, self.recording = self.recording, None
+        if recording:
+            recording.end(ok)
         if self.terminal.as_json:
             self.terminal.document(document)
         else:
@@ -101,14 +138,23 @@ def command(
             before = context.find_root().params  # the same options, given before the command
             terminal = Terminal()
             terminal.as_json = as_json or before["as_json"]
-            named = config or before["config"]
+            paths = tuple(map(Path, config or before["config"] or ()))
             invocation = Invocation(
-                terminal, Path(named) if named else None, impersonate or before["impersonate"]
+                terminal,
+                paths[-1] if paths else None,
+                impersonate or before["impersonate"],
+                name=name,
+                config_paths=paths,
             )
 
             def work() -> None:
                 _check_text(context, arguments | {"impersonate": invocation.impersonate})
-                function(invocation, **arguments)
+                try:
+                    function(invocation, **arguments)
+                except BaseException as error:
+                    if invocation.recording:
+                        invocation.recording.fail(error)
+                    raise
 
             _report_errors(invocation, work)
 

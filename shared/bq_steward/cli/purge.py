@@ -78,6 +78,7 @@ def plan(
         skip_incompatible=skip_incompatible,
         ignore_case=ignore_case,
     )
+    invocation.record("purge")
     made = purge.plan_purge(invocation.cloud, ask)
     if where:
         invocation.terminal.note(
@@ -103,6 +104,7 @@ def announce(invocation: Invocation, request_id: RequestId) -> None:
         raise InputError("There is nowhere to announce it: the configuration has no `slack`.")
     if request.stopped:
         raise InputError(f"Request {request.id} was stopped, so there is nothing to announce.")
+    invocation.record("purge", request.id)
     posted = purge.announce(cloud, request.plan)
     document = {
         "id": request.id,
@@ -138,7 +140,10 @@ def apply(
         f"Deletes that had begun go on. Resume with `bq-steward purge apply {request.id}`, or stop "
         f"the sweep from resuming it with `bq-steward purge cancel {request.id}`."
     )
+    recording = invocation.record("purge", request.id)
     receipt = purge.apply_request(cloud, request, limits, remote=remote)
+    if receipt.state != "failed":  # a shard that must wait is no failure
+        recording.explain({request.id: ""})
     if remote:
         invocation.terminal.note(f"Handed over. Follow it: bq-steward purge status {request.id}")
     ok = receipt.state == "done" or (remote and receipt.state == "running")
@@ -159,9 +164,9 @@ def status(invocation: Invocation, request_id: RequestId) -> None:
 @command(app, "cancel", f"purge cancel {_ID}")
 def cancel(invocation: Invocation, request_id: RequestId) -> None:
     """Stop what has not begun, for good. Rows that were erased stay erased."""
-    receipt = purge.cancel_request(
-        invocation.cloud, purge.load_request(invocation.cloud, request_id)
-    )
+    request = purge.load_request(invocation.cloud, request_id)
+    invocation.record("purge", request.id)
+    receipt = purge.cancel_request(invocation.cloud, request)
     invocation.finish(receipt, lambda: output.show_receipt(invocation.terminal, receipt))
 
 
@@ -181,6 +186,7 @@ def restore(
         f"Stop request {request.id}, and put back what it erased ({rows} planned)?", yes
     )
     invocation.resume = f"Finish with `bq-steward purge restore {request.id}`."
+    invocation.record("purge", request.id)
     done = purge.restore_request(invocation.cloud, request, partial=partial)
     invocation.finish(
         done, lambda: output.show_restoration(invocation.terminal, done), ok=done.complete

@@ -37,6 +37,7 @@ def scan(
     if csv and (csv.exists() or not csv.parent.is_dir()):
         cause = "exists, and may hold decisions" if csv.exists() else "is in no existing folder"
         raise InputError(f"{csv} {cause}. Name another file.")
+    invocation.record("unused")
     run_id = unused.new_run_id(cloud)
     result = unused.scan(cloud, run_id=run_id)
     if csv:
@@ -86,6 +87,7 @@ def keep(
 ) -> None:
     """Mark a table as kept, so that neither it nor what feeds it is a candidate."""
     name = TableName.parse(table)
+    invocation.record("unused")
     if remove:
         if reason or until:
             raise InputError("--remove takes neither --reason nor --until.")
@@ -133,6 +135,7 @@ def retire(
         question = f"Drop {counted(count, 'table')}, restorable for {counted(days, 'day')}?"
         invocation.confirm(question, yes)
     invocation.resume = "Whatever was dropped had been saved. Run the same command to go on."
+    invocation.record("unused")
     outcome = unused.retire(cloud, plan, force=force)
 
     def show() -> None:
@@ -163,6 +166,7 @@ def restore(
     show_notes(terminal, plan.warnings)
     invocation.confirm(f"Restore {counted(len(plan.retirements), 'table')}?", yes)
     invocation.resume = "Run the same command to finish the restore."
+    invocation.record("unused")
     outcome = unused.restore(cloud, plan, force=force)
 
     def show() -> None:

@@ -10,7 +10,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import DatasetName, TableName
-from bq_steward.runtime.wording import counted, first, the_rest
+from bq_steward.runtime.wording import counted, first, some, the_rest
 from bq_steward.views import (
     Outcome,
     Problem,
@@ -37,6 +37,7 @@ def run_plan(invocation: Invocation, source: str | None, *, adopt: bool) -> None
 
 def run_apply(invocation: Invocation, source: str | None, *, adopt: bool, yes: bool) -> None:
     cloud, terminal = invocation.cloud, invocation.terminal
+    recording = invocation.record("views")
     plans, failed = _plans(cloud, source, adopt=adopt)
     for each in plans:
         check_applicable(each)
@@ -52,6 +53,7 @@ def run_apply(invocation: Invocation, source: str | None, *, adopt: bool, yes: b
     plans.sort(key=lambda each: not any(write.hides for write in each.writes))
     outcomes = [_apply(each, cloud, alone=len(plans) + len(failed) == 1) for each in plans]
     warn(terminal, outcomes, warned)
+    recording.explain({str(each.source): _undone(each) for each in (*outcomes, *failed)})
     _finish(invocation, [*outcomes, *failed], applied=True)
 
 
@@ -78,12 +80,18 @@ def _apply(plan: ViewPlan, cloud: Cloud, *, alone: bool) -> Outcome:
         if alone:
             raise
         return _failed(plan.source.source, error)
+    cloud.held[str(outcome.source)] = len(outcome.held)
     try:
         announce_outcome(outcome, cloud)
     except EXPECTED as error:
         untold = f"Slack was not told; the next sync tries again. {describe(error)}"
         return replace(outcome, warnings=[*outcome.warnings, untold])
     return outcome
+
+
+def _undone(outcome: Outcome) -> str:
+    left = f"{counted(outcome.remaining, 'view')} left undone." if outcome.remaining else ""
+    return some(outcome.problems, 3) or left
 
 
 def _failed(source: DatasetName, error: Exception) -> Outcome:

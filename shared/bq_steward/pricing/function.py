@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from bq_steward.ledger._runs import Recorder
 from bq_steward.pricing._store import JOB
 from bq_steward.pricing.announcement import announce_changes
 from bq_steward.pricing.naming import parse_mart
@@ -37,4 +38,4 @@ def get_route(arguments: Mapping[str, str], cloud: Cloud) -> dict[str, Any]:
     return asdict(book.directions(mart)) | {"table": str(mart)}
 
 
-HANDLER = Handler("pricing-router", JOB, step, routes={"/route": get_route})
+HANDLER = Handler("pricing-router", JOB, step, routes={"/route": get_route}, witness=Recorder(JOB))

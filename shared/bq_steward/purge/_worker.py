@@ -13,6 +13,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bq_steward.ledger._runs import Recorder
 from bq_steward.purge._erase.lanes import (
     deal,
     has_reported,
@@ -206,4 +207,5 @@ def _note_rest(cloud: Cloud, request: Request, receipt: Receipt, at: datetime) -
         RESTS.stream(cloud, [rest])
 
 
-HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify))
+_RUNS = Recorder(JOB, "request", bulk=(EraseShard,))
+HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify), witness=_RUNS)

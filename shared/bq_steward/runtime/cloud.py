@@ -52,6 +52,10 @@ class Cloud:
     clock: Clock = field(default_factory=Clock, repr=False)
     #: If set, listings of datasets show no other, which keeps a scan away from them.
     only_dataset: DatasetName | None = None
+    #: The other configurations of the same report, whose datasets this one need not cover.
+    beside: tuple[Config, ...] = ()
+    #: How many columns of each source this run left waiting for review, for its record.
+    held: dict[str, int] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         # A copy asks for the time within its own limits.

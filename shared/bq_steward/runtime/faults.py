@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, describe
@@ -20,16 +21,20 @@ class Fault(Event):
     cause: str
 
 
+@cache
+def faults_of(job: str) -> StateTable[Fault]:
+    return StateTable(job, "faults", Fault, key=lambda each: each.message_id)
+
+
 def report_fault(cloud: Cloud, job: str, fault: Fault) -> None:
     """The log always gets it. State and Slack may be what is broken, so each is tried alone."""
     log.error(fault.cause, extra={"fields": {"outcome": "failed"}})
     cloud = replace(cloud, now=cloud.rough_now)  # asking for the time takes a query
-    faults = StateTable(job, "faults", Fault, key=lambda each: each.message_id)
     # A fan-out that fails a thousand times for one cause is one post a day.
     key = f"fault {cloud.now():%Y-%m-%d} {fault.function} {fault.cause}"
     content = Post(f"{fault.function} failed", [fault.cause])
     try:
-        faults.stream(cloud, [fault])
+        faults_of(job).stream(cloud, [fault])
     except EXPECTED as error:
         log.warning("The fault was not recorded: %s", describe(error))
     try:

@@ -3,8 +3,10 @@
 import base64
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -14,7 +16,14 @@ from google.auth.exceptions import GoogleAuthError
 from bq_steward.runtime._clock import Clock
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import load_config
-from bq_steward.runtime.errors import EXPECTED, InputError, UnknownName, describe, is_passing
+from bq_steward.runtime.errors import (
+    EXPECTED,
+    InputError,
+    PassingFault,
+    UnknownName,
+    describe,
+    is_passing,
+)
 from bq_steward.runtime.faults import Fault, report_fault
 from bq_steward.runtime.logs import log_as_json, log_fields
 from bq_steward.runtime.messages import Message, Step, decode, publish
@@ -25,6 +34,12 @@ log = logging.getLogger(__name__)
 STEP_SECONDS = 480
 
 Reply = tuple[dict[str, Any], int]
+#: Encloses the work on a message, given the function's name and when the message was sent. It is
+#: told of the messages that follow before they are published.
+Witness = Callable[
+    [str, Message, Cloud, datetime | None],
+    AbstractContextManager[Callable[[Sequence[Message]], None]],
+]
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,7 @@ class Handler:
     routes: Mapping[str, Callable[[Mapping[str, str], Cloud], dict[str, Any]]] = field(
         default_factory=dict
     )
+    witness: Witness = lambda *_: nullcontext(lambda _following: None)
 
 
 def serve(handler: Handler) -> Callable[[Request], Reply]:
@@ -66,7 +82,7 @@ def answer(handler: Handler, request: Request, cloud: Cloud) -> Reply:
     with log_fields(traced if trace else {}):
         if request.method == "POST" and request.path == "/":  # where the subscriptions push
             # An instance may live for days, so each step learns the time anew.
-            step_cloud = replace(cloud, clock=Clock()).within(STEP_SECONDS)
+            step_cloud = replace(cloud, clock=Clock(), held={}).within(STEP_SECONDS)
             return _push(handler, request.get_data(), step_cloud)
         if request.method == "GET" and request.path in handler.routes:
             return _get(handler, request, cloud)
@@ -97,7 +113,10 @@ def _push(handler: Handler, body: bytes, cloud: Cloud) -> Reply:
     with log_fields({"message_id": message_id, "attempt": envelope.get("deliveryAttempt")}):
         try:
             message = decode(data, message_id, handler.messages)
-            following = handler.step(message, cloud)
+            with handler.witness(handler.function, message, cloud, _sent(pushed)) as hand_on:
+                following = handler.step(message, cloud)
+                hand_on(following)
+                _publish(cloud, following)
         except EXPECTED as error:
             # Without credentials the fault could not be recorded, so the message is kept.
             if is_passing(error) or isinstance(error, GoogleAuthError):
@@ -109,13 +128,22 @@ def _push(handler: Handler, body: bytes, cloud: Cloud) -> Reply:
             fault = Fault(function=handler.function, message_id=message_id, cause=told)
             report_fault(cloud, handler.job, fault)
             return {"outcome": "failed", "error": cause}, 200
-        try:
-            publish(cloud, following)
-        except EXPECTED as error:  # whatever the cause, acknowledging would lose the work
-            return _retry(error)
         done = {"outcome": "done", "kind": message.kind, "published": len(following)}
         log.info("%s is done", message.kind, extra={"fields": done})
         return done, 200
+
+
+def _sent(pushed: Mapping[str, Any]) -> datetime | None:
+    with suppress(KeyError, TypeError, ValueError):
+        return datetime.fromisoformat(pushed["publishTime"]).astimezone(UTC)
+    return None
+
+
+def _publish(cloud: Cloud, messages: Sequence[Message]) -> None:
+    try:
+        publish(cloud, messages)
+    except EXPECTED as error:  # whatever the cause, acknowledging would lose the work
+        raise PassingFault(describe(error)) from error
 
 
 def _retry(error: Exception) -> Reply:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bq_steward.ledger._runs import Recorder
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, is_passing
 from bq_steward.runtime.jobs import StillRunning
@@ -122,5 +123,6 @@ def _resume(cloud: Cloud, run_id: str, part: int) -> Search:
     return Search(deque(stands.pending), set(stands.settled), set(), stands.gap, stands.is_off)
 
 
-LINEAGE_SCAN = Handler("lineage-scan", JOB, search_step, (ContinueSearch,))
-USAGE_REPORT = Handler("usage-report", JOB, report_step, (Report, ContinueReport))
+_RUNS = Recorder(JOB)
+LINEAGE_SCAN = Handler("lineage-scan", JOB, search_step, (ContinueSearch,), witness=_RUNS)
+USAGE_REPORT = Handler("usage-report", JOB, report_step, (Report, ContinueReport), witness=_RUNS)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from bq_steward.ledger._runs import Recorder
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, PassingFault, StewardError, describe
@@ -36,6 +37,7 @@ def step(message: Message, cloud: Cloud) -> Sequence[Message]:
     for warning in plan.warnings:
         log.warning("%s", warning)
     outcome = apply_plan(plan, cloud)
+    cloud.held[str(message.source)] = len(outcome.held)
     for change in outcome.changes:
         log.info("%s %s: %s", change.action, change.target, change.reason)
     for warning in sorted(set(outcome.warnings).difference(plan.warnings)):
@@ -64,4 +66,4 @@ def _failure(outcome: Outcome) -> StewardError | None:
     return (PassingFault if passing else StewardError)(" ".join(causes))
 
 
-HANDLER = Handler("view-sync", JOB, step, (SyncViews,))
+HANDLER = Handler("view-sync", JOB, step, (SyncViews,), witness=Recorder(JOB, "source"))
