@@ -26,6 +26,7 @@ def init(
     ] = None,
 ) -> None:
     """Look at a project, and write a steward.yaml for it. It overwrites nothing."""
+    from bq_steward.cli._apart import own_suffix
     from bq_steward.cli.starter import write_starter
     from bq_steward.cli.survey import choose_location, survey
 
@@ -37,8 +38,9 @@ def init(
     except ValidationError:
         raise InputError(f'--project: "{project[:100]}" is no project id.') from None
     location, datasets = choose_location(invocation.connect(config), location)
-    found = survey(invocation.connect(Config(project=project, location=location)), datasets)
-    written = write_starter(found, path)
+    cloud = invocation.connect(Config(project=project, location=location))
+    found = survey(cloud, datasets)
+    written = write_starter(found, path, own_suffix(cloud, path.parent))
     notes = list(found.notes)
     if not invocation.config_path and os.environ.get("BQ_STEWARD_CONFIG"):
         notes.append(f"BQ_STEWARD_CONFIG is set, and wins over {path}: unset it.")

@@ -11,10 +11,8 @@ from bq_steward.runtime.config.schema import SCHEMA_FILE, json_schema
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.tabular import to_csv
 
-_RULES_FILE = "pii.csv"
 
-
-def write_starter(found: Survey, path: Path) -> list[Path]:
+def write_starter(found: Survey, path: Path, suffix: str = "") -> list[Path]:
     """Write the configuration, and beside it the files that it names, unless they exist."""
     templates = Environment(
         loader=PackageLoader("bq_steward.cli"),
@@ -24,13 +22,16 @@ def write_starter(found: Survey, path: Path) -> list[Path]:
     )
     templates.filters["yaml"] = _scalar
     template = templates.get_template("steward.yaml.jinja")
+    rules_file = f"pii{suffix}.csv"
     texts = {
-        path: template.render(found=found, rules_file=_RULES_FILE, schema_file=SCHEMA_FILE),
+        path: template.render(
+            found=found, suffix=suffix, rules_file=rules_file, schema_file=SCHEMA_FILE
+        ),
         path.with_name(SCHEMA_FILE): json.dumps(json_schema(), indent=2) + "\n",
     }
     if found.pii_columns:
         rules = [(table.table, column, "yes") for table, column in found.pii_columns]
-        texts[path.with_name(_RULES_FILE)] = to_csv(("table", "column", "pii"), rules)
+        texts[path.with_name(rules_file)] = to_csv(("table", "column", "pii"), rules)
     return [file for file, text in texts.items() if _create(file, text)]
 
 

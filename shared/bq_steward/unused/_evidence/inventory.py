@@ -82,7 +82,7 @@ def take_inventory(cloud: Cloud) -> Inventory:
     listings = parallel.each(cloud, "Listing datasets", tables_of, covered, workers=8)
     subjects = {subject.name: subject for found in listings for subject in found or ()}
     forbidden = [name for name, found in zip(covered, listings, strict=True) if found is None]
-    elsewhere = {d.name: d.location for d in datasets if not config.covers(d.location)}
+    elsewhere = {d.name: d.location for d in datasets if _is_uncovered(cloud, d)}
     listed = frozenset(covered).difference(forbidden)
     return Inventory(subjects, listed, own, elsewhere, tuple(forbidden))
 
@@ -106,6 +106,15 @@ def closed_datasets(
     unlisted = sorted(set(datasets) - inventory.listed)
     places = parallel.each(cloud, "Looking for datasets", place, unlisted)
     return {dataset: where for dataset, where in zip(unlisted, places, strict=True) if where}
+
+
+def _is_uncovered(cloud: Cloud, dataset: ListedDataset) -> bool:
+    """Another location's state, backups and views are ours, and want no scan of their own."""
+    return OWNER_LABEL not in dataset.labels and not any(
+        each.covers(dataset.location) and dataset.name.project in each.unused.projects
+        for each in (cloud.config, *cloud.beside)
+        if each.unused
+    )
 
 
 def _own_datasets(config: Config, datasets: Iterable[ListedDataset]) -> frozenset[DatasetName]:
