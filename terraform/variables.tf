@@ -149,6 +149,18 @@ variable "admins" {
   }
 }
 
+variable "status_readers" {
+  description = "Who may run `bq-steward status` as themselves. They see the purge's health, but no plan."
+  type        = set(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for member in var.status_readers : can(regex(local.member_pattern, member))])
+    error_message = "A reader of the status is group:ADDRESS, user:ADDRESS or serviceAccount:ADDRESS."
+  }
+}
+
 variable "purge_operators" {
   description = "Who may impersonate the purge account, and so plan, apply and restore purges."
   type        = set(string)

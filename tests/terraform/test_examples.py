@@ -121,6 +121,22 @@ def test_schedules_start_each_job_in_the_configured_time_zone(complete):
     assert {job["time_zone"] for job in jobs.values()} == {"America/New_York"}
 
 
+def test_status_is_told_each_schedule_and_its_readers_see_no_purge_plan(complete):
+    noted = complete.keyed("bigquery_table", "schedule")
+    assert {job: table["description"] for job, table in noted.items()} == {
+        job: each["schedule"] for job, each in complete.keyed("cloud_scheduler_job").items()
+    }
+    [grant] = complete.all("project_iam_member", "status_reader")
+    reach = re.findall(r'datasets/\w+_([a-z]+)/tables/(\w*)"', grant["condition"][0]["expression"])
+    assert sorted(reach) == [
+        ("pricing", ""),
+        ("purge", "runs"),
+        ("purge", "schedule"),
+        ("unused", ""),
+        ("views", ""),
+    ]
+
+
 def test_the_sink_fills_a_partitioned_dataset_and_only_that_expires(minimal, complete):
     [project] = minimal.all("logging_project_sink")
     [folder] = complete.all("logging_folder_sink")

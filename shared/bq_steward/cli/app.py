@@ -7,13 +7,24 @@ from typing import Annotated
 import typer
 
 from bq_steward import __version__
-from bq_steward.cli import _selftest, demo, doctor, init, pricing, purge, report, unused, views
+from bq_steward.cli import (
+    _selftest,
+    _status,
+    demo,
+    doctor,
+    init,
+    pricing,
+    purge,
+    report,
+    unused,
+    views,
+)
 from bq_steward.cli.invocation import ConfigOption, ImpersonateOption, Interrupted, JsonOption
 
 app = typer.Typer(
     name="bq-steward", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for commands in (demo, init, doctor, _selftest, report):
+for commands in (demo, init, doctor, _status, _selftest, report):
     app.add_typer(commands.app)
 app.add_typer(unused.app, name="unused")
 app.add_typer(views.app, name="views")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,7 @@ def doctor(invocation: Invocation) -> None:
 
 
 def _examine(cloud: Cloud) -> Iterator[tuple[str, "Check"]]:
+    from bq_steward._status.overview import read_overview, runs_check
     from bq_steward.runtime.common_checks import check_account, check_job, check_slack
 
     account = check_account(cloud)
@@ -41,9 +43,16 @@ def _examine(cloud: Cloud) -> Iterator[tuple[str, "Check"]]:
     if account.status == "failed":  # every further check would only repeat it
         return
     jobs = [job for job in _JOBS if getattr(cloud.config, job)]
+    overview = cache(partial(read_overview, cloud))
+
+    def runs(job: str, _cloud: Cloud) -> Iterator["Check"]:
+        yield runs_check(overview(), job)
+
     for done, job in enumerate(jobs):
         cloud.progress("Checking the jobs", done, len(jobs))
-        for check in check_job(cloud, import_module(f"bq_steward.{job}.checks").checks):
+        for check in check_job(cloud, import_module(f"bq_steward.{job}").check_setup):
+            yield job, check
+        for check in check_job(cloud, partial(runs, job)):
             yield job, check
 
 

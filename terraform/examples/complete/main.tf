@@ -7,6 +7,7 @@ module "steward" {
   slack_secret   = "slack-bot-token"
   schedules      = { views = "30 5 * * *" }
   admins         = ["group:data-platform@example.com"]
+  status_readers = ["group:data-on-call@example.com"]
   alerts         = { emails = ["data-platform@example.com"] }
 
   audit_sink = {

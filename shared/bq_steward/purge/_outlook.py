@@ -1,0 +1,73 @@
+"""What `status` says of the purges. A reason may quote a row, so only the receipt has those."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from bq_steward.ledger._outlooks import Look, Outlook, Rhythm, Standing, Waiting
+from bq_steward.ledger._runs import PATIENCE, Run
+from bq_steward.purge._model.progress import fold
+from bq_steward.purge._model.records import JOB
+from bq_steward.purge._model.requests import PLAN_LIFE
+from bq_steward.purge._tables.state import (
+    DECISIONS,
+    FAN_OUTS,
+    FINDINGS,
+    PLANS,
+    RECOUNTS,
+    Request,
+    requests_in,
+)
+from bq_steward.runtime.config.model import Config
+from bq_steward.runtime.state import Stored
+from bq_steward.runtime.wording import counted
+
+#: As far back as `purge list` looks.
+_DAYS = 90
+
+
+def _judge(_config: Config, stored: Stored, _runs: Sequence[Run], now: datetime) -> Standing:
+    findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
+    fan_outs = stored.by_scope(FAN_OUTS)
+    waiting, failures, unfinished = [], [], []
+    for request in requests_in(stored):
+        name = request.id
+        state = fold(request, findings[name], recounts[name], now).state
+        if state in ("running", "waiting", "failed"):
+            unfinished.append(name)
+        news = (request.decisions, findings[name], recounts[name], fan_outs[name])
+        heard = max((each.at for events in news for each in events), default=now)
+        if state == "planned":
+            waiting += _unapplied(request, now)
+        elif state == "failed" or (state == "running" and now - heard > PATIENCE):
+            item = _stuck(request, failed=state == "failed")
+            waiting.append(item)
+            failures.append(item.what)
+    return Standing(waiting, failures, unfinished)
+
+
+def _unapplied(request: Request, now: datetime) -> list[Waiting]:
+    plan, until = request.plan, request.plan.planned_at + PLAN_LIFE
+    if now > until or not plan.rows:
+        return []
+    what = f"Purge {plan.id}, of {counted(plan.rows, 'row')}, can be applied until {until:%F}."
+    return [Waiting(JOB, "plan", what, f"bq-steward purge apply {plan.id}", until=until)]
+
+
+def _stuck(request: Request, *, failed: bool) -> Waiting:
+    if request.last("restoring"):
+        verb, what = "restore", "is half restored"
+    elif failed:
+        verb, what = "status", "failed, and may have left rows"
+    else:
+        verb, what = "apply", "is unfinished, and nothing works on it"
+    command = f"bq-steward purge {verb} {request.id}"
+    return Waiting(JOB, "unfinished", f"Purge {request.id} {what}.", command)
+
+
+OUTLOOK = Outlook(
+    "bq-steward purge list",
+    [Rhythm(["shard-purge-worker"], timedelta(hours=1))],
+    _judge,
+    [Look(table, _DAYS) for table in (PLANS, DECISIONS, FINDINGS, RECOUNTS, FAN_OUTS)],
+    times_its_work=True,
+)
