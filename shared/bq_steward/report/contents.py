@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from google.api_core.exceptions import Forbidden
 
+from bq_steward._status.overview import Overview, read_overview
 from bq_steward.pricing import PricingReport, report_pricing
 from bq_steward.purge import Receipt, list_requests, read_receipts
 from bq_steward.runtime.cloud import Cloud
@@ -37,6 +38,7 @@ class Contents:
     notes: list[str]
     #: Why a section is missing, by its title.
     failures: dict[str, str]
+    overview: Overview | None = None
 
     @property
     def complete(self) -> bool:
@@ -66,12 +68,12 @@ def gather(cloud: Cloud) -> Contents:
     ]
     views = [plan for plan in plans if plan]
     receipts = section("Purges", config.purge, lambda: _receipts(cloud, notes))
+    overview = section("Status", True, partial(read_overview, cloud))
     notes += scanned.summary.notes if scanned else ()
     notes += pricing.notes if pricing else ()
     notes += [note for plan in views for note in (*plan.warnings, *map(str, plan.problems))]
-    return Contents(
-        config, cloud.now(), made_by, scanned, pricing, views or None, receipts, notes, failures
-    )
+    parts = scanned, pricing, views or None, receipts
+    return Contents(config, cloud.now(), made_by, *parts, notes, failures, overview)
 
 
 def _receipts(cloud: Cloud, notes: list[str]) -> list[Receipt] | None:

@@ -4,19 +4,21 @@ import base64
 import hashlib
 import os
 import unicodedata
+from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from bq_steward import __version__
+from bq_steward._status.health import moment
 from bq_steward.pricing import TITLES
 from bq_steward.purge import phrases
 from bq_steward.report import branches
 from bq_steward.report.contents import Contents
-from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings
+from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings, total_savings
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.wording import and_more, counted, money, size
 from bq_steward.unused import Finding
@@ -27,15 +29,53 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path}: name a file in a folder that you may write to.")
 
 
-def write_page(contents: Contents, path: Path) -> None:
-    page = render_page(contents)
+def write_page(contents: Contents, path: Path, further: Sequence[Contents] = ()) -> None:
+    page = render_page(contents, further)
     try:
         path.write_text(page, encoding="utf-8", newline="")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def render_page(contents: Contents) -> str:
+def render_page(contents: Contents, further: Sequence[Contents] = ()) -> str:
+    """`further` has the other locations of the warehouse."""
+    parts = [contents, *further]
+    configs = [part.config for part in parts]
+    script = _asset("candidates.js")
+    return _template("page.html", contents).render(
+        vars(contents),
+        version=__version__,
+        configs=configs,
+        projects=[p for c in configs for p in (c.unused.projects if c.unused else [c.project])],
+        savings=total_savings(parts),
+        locations=[_location(part, number, not further) for number, part in enumerate(parts)],
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _location(contents: Contents, number: int, alone: bool) -> Markup:
+    drawn, branch_count = branches.dead_branches(contents.scan) if contents.scan else ([], 0)
+    candidates = contents.scan.candidates if contents.scan else []
+    held = [held for plan in contents.views or () for held in plan.held]
+    html = _template("location.html", contents).render(
+        vars(contents),
+        alone=alone,
+        tag=f"-{number + 1}" if number else "",  # ends each id, of which a page has only one
+        savings=estimate_savings(contents),
+        branches=drawn,
+        branch_count=branch_count,
+        box={"width": branches.BOX_WIDTH, "height": branches.BOX_HEIGHT},
+        candidates=[_row(finding, contents.config.prices.currency) for finding in candidates],
+        held=sorted(held, key=lambda each: not each.likely_pii),
+        titles=TITLES,
+        month=DAYS_A_MONTH,
+    )
+    return Markup(html)
+
+
+def _template(name: str, contents: Contents) -> Template:
     currency = contents.config.prices.currency
     templates = Environment(
         loader=PackageLoader("bq_steward.report"),
@@ -50,26 +90,8 @@ def render_page(contents: Contents) -> str:
     templates.filters.update(
         copy=phrases.copy, recovery=phrases.recovery, near_misses=phrases.near_misses
     )
-    templates.filters.update(and_more=and_more)
-    script = _asset("candidates.js")
-    drawn, branch_count = branches.dead_branches(contents.scan) if contents.scan else ([], 0)
-    candidates = contents.scan.candidates if contents.scan else []
-    held = [held for plan in contents.views or () for held in plan.held]
-    return templates.get_template("page.html").render(
-        vars(contents),
-        version=__version__,
-        savings=estimate_savings(contents),
-        branches=drawn,
-        branch_count=branch_count,
-        box={"width": branches.BOX_WIDTH, "height": branches.BOX_HEIGHT},
-        candidates=[_row(finding, currency) for finding in candidates],
-        held=sorted(held, key=lambda each: not each.likely_pii),
-        titles=TITLES,
-        month=DAYS_A_MONTH,
-        style=_asset("page.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    templates.filters.update(and_more=and_more, moment=moment)
+    return templates.get_template(name)
 
 
 def _asset(name: str) -> Markup:

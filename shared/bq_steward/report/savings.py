@@ -1,5 +1,6 @@
 """The page's headline: what retiring and routing would save together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bq_steward.report.contents import Contents
@@ -39,3 +40,24 @@ def estimate_savings(contents: Contents) -> Savings | None:
     total = (retiring or 0) + gain
     currency = contents.config.prices.currency
     return Savings(currency, retiring, routing, total - min(twice, gain), total)
+
+
+def total_savings(parts: Sequence[Contents]) -> Savings | None:
+    """None where they do not add up: two currencies, or two files that may cover one table."""
+    found = [(part.config.location.casefold(), estimate_savings(part)) for part in parts]
+    places = [place for place, saving in found if saving]
+    savings = [saving for _, saving in found if saving]
+    if len({each.currency for each in savings}) != 1 or len(set(places)) < len(places):
+        return None
+
+    def added(amounts: list[float | None]) -> float | None:
+        known = [amount for amount in amounts if amount is not None]
+        return sum(known) if known else None
+
+    return Savings(
+        savings[0].currency,
+        added([each.retiring for each in savings]),
+        added([each.routing for each in savings]),
+        sum(each.at_least for each in savings),
+        sum(each.at_most for each in savings),
+    )
