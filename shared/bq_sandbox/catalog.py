@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bq_sandbox.errors import duplicate, invalid, not_found
 from bq_sandbox.schemas import Field, normalized, quoted
-from bq_sandbox.sizes import EMPTY, Sizes, measure, partition_of
+from bq_sandbox.sizes import EMPTY, Partition, Sizes, measure, partition_of
 from bq_sandbox.storage import Storage
 from bq_sandbox.values import millis
 
@@ -68,6 +68,9 @@ class Table(Resource):
     row_policies: list[Json] = field(default_factory=list)
     #: How many snapshots, clones and restores lie between it and a table with storage of its own.
     depth: int = 0
+    #: When each partition was last written, and the relation and row id up to which that is known.
+    written: dict[Partition, datetime] = field(default_factory=dict)
+    dated: tuple[str | None, int] = (None, 0)
 
     @property
     def kind(self) -> str:
@@ -200,12 +203,14 @@ class Catalog:
             table.buffer = table.buffered_at = None
             self.changed(table)
 
-    def changed(self, table: Table) -> None:
+    def changed(self, table: Table, updated: Iterable[Partition] = ()) -> None:
         """Note that the stored rows changed, and give new ones their ingestion time."""
         if table.by_ingestion_time:
             unit = table.json["timePartitioning"].get("type", "DAY")
             sql = f"UPDATE {self.relation(table)} SET _PARTITIONTIME = date_trunc(?, ?)"
             self.storage.run(f"{sql} WHERE _PARTITIONTIME IS NULL", unit, self.now())
+        if table.partition_column:
+            table.written |= dict.fromkeys([*updated, *self._appended(table)], self.now())
         table.measured = None
         table.touch(millis(self.now()))
 
@@ -238,6 +243,16 @@ class Catalog:
     def long_term_bytes(self, table: Table) -> int:
         is_old = int(table.json["lastModifiedTime"]) < int(millis(self.now() - timedelta(days=90)))
         return self.size(table)[1] if is_old else 0
+
+    def _appended(self, table: Table) -> list[Partition]:
+        """The partitions that have gained rows since the last call."""
+        relation = self.relation(table)
+        start = table.dated[1] if table.dated[0] == relation else 0
+        partition = partition_of(table.json, table.partition_column)
+        sql = f"SELECT {partition}, max(rowid) FROM {relation} WHERE rowid >= {start} GROUP BY 1"
+        last = dict(self.storage.run(sql))
+        table.dated = relation, max(last.values(), default=start - 1) + 1
+        return list(last)
 
     def _alive(self, table: Table) -> bool:
         expires = table.json.get("expirationTime")

@@ -145,9 +145,11 @@ def _dml(resolver: Resolver, tree: exp.Expr, query: Json, dry_run: bool) -> Json
                 f"UPDATE or DELETE statement over table {'.'.join(table.ref)} would affect rows "
                 "in the streaming buffer, which is not supported"
             )
-    resolver.meter.changed_only(restrictions.check_partitions(call, table, sql))
+    partitions = restrictions.check_partitions(call, table, sql)
+    resolver.meter.changed_only(partitions)
     [(count,)] = storage.run(sql)
-    call.world.catalog.changed(table)
+    # Google says that a deletion might not move a partition's time.
+    call.world.catalog.changed(table, () if kind == "DELETE" else partitions)
     counts = {counter: str(count)} if counter else {}
     return {"statementType": kind, "numDmlAffectedRows": str(count), "dmlStats": counts}
 
