@@ -33,6 +33,8 @@ class Downstream:
     consumers: tuple[Consumer, ...]
     #: What could not be seen.
     gaps: tuple[str, ...]
+    #: Each table that feeds another, among the consumers and the tables themselves.
+    links: tuple[tuple[TableName, TableName], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def downstream_of(cloud: Cloud, tables: Collection[TableName]) -> Downstream:
     search = Search(deque())
     while True:
         linked = (e for link in search.links for e in link_edges(link, resolver, "lineage", now))
-        edges = bypass([*known, *linked], is_temporary)
+        edges = list(bypass([*known, *linked], is_temporary))
         depths: dict[Node, int] = distances(members, ((e.source, e.target) for e in edges))
         reached = (node for node in depths if isinstance(node, TableName))
         entities = (e for node in reached for e in entities_to_search(node, members.get(node, ())))
@@ -90,7 +92,13 @@ def downstream_of(cloud: Cloud, tables: Collection[TableName]) -> Downstream:
         for node, depth in depths.items()
         if depth
     ]
-    return Downstream(tuple(sorted(consumers, key=lambda each: (each.depth, each.name))), gaps)
+    links = {
+        (source, target)
+        for source, target, *_ in edges
+        if source in depths and isinstance(source, TableName) and isinstance(target, TableName)
+    }
+    consumers.sort(key=lambda each: (each.depth, each.name))
+    return Downstream(tuple(consumers), gaps, tuple(sorted(links)))
 
 
 def recent_readers(cloud: Cloud, tables: Collection[TableName], *, days: int) -> Readers:
