@@ -18,6 +18,10 @@ def purge(**keys):
     return {"purge": {"datasets": ["acme.analytics"], "backup_dataset": "acme-ops.backup", **keys}}
 
 
+def erasure(**keys):
+    return purge() | {"erasure": {"identifiers": {"email": {"columns": ["email"]}}, **keys}}
+
+
 def views(*others, **keys):
     entry = {"source": "acme.crm", "full": "acme.full", "restricted": "acme.safe"}
     return {"views": [entry | {"rules": "pii.csv"} | each for each in (keys, *others)]}
@@ -50,6 +54,12 @@ GOOD = [
     purge(backup_days="14", max_percent=0.5, max_cost=None, concurrency=100.0),
     views({"source": "acme.support"}, new_columns="expose") | purge(datasets=["acme.crm"]),
     views(source="acme.audit") | {"audit_log": "acme.audit.log"},
+    erasure(
+        identifiers={"email": {"columns": ["*_email"], "ignore_case": True, "shareable": False}},
+        directories=["`acme:crm`.users"],
+        redact={"acme.analytics.invoices": ["name"], "acme.analytics.log_*": []},
+        exempt={"acme.legal.*": "Legal hold"},
+    ),
     pricing(default="standard", pins={"acme.marts.kpis": "on_demand"}, margin_percent=100),
     targets(on_demand={"reservation": "none", "create": "false"}),
     "max_bytes_billed: 2_199_023_255_552\nunused: {projects: &all [acme], job_projects: *all}",
@@ -107,7 +117,15 @@ BAD = [
     (unused(ignore_principals=["*@*"]), "names everybody or a group"),
     (unused(ignore_principals=["group:bi@example.com"]), "names everybody or a group"),
     (unused(keep=["finance"]), "is no full name"),
+    (erasure(identifiers={"email": {"columns": [7]}}), "email.columns[0] must be text"),
+    (erasure(identifiers={"e-mail": {"columns": ["email"]}}), '"e-mail" is no kind'),
+    (erasure(identifiers={"Received": {"columns": ["a"]}}), "would be the same heading"),
+    (erasure(identifiers={}), "name a kind"),
+    (erasure(directories=["acme.crm.users_*"]), "is a family"),
+    (erasure(redact={"invoices": ["name"]}), '"invoices" is not a table name'),
+    (erasure(exempt={"legal": "Hold"}), "is no full name"),
     # Between keys
+    (erasure() | unused() | {"purge": None}, "add a purge section"),
     (
         purge(datasets=["acme-ops.bq_steward_purge_requests"]),
         "would hold source tables and the purge_requests state",

@@ -16,6 +16,7 @@ locals {
     length(local.steward.views) > 0 ? "views" : "",
     local.steward.purge != null ? "purge" : "",
     local.steward.pricing != null ? "pricing" : "",
+    local.steward.erasure != null ? "erasure" : "",
   ]))
 
   project_pattern     = "(?:[a-z0-9-]+(?:\\.[a-z0-9-]+)+:)?[A-Za-z0-9][A-Za-z0-9_-]*"
@@ -49,7 +50,7 @@ locals {
   ]))
 
   state_datasets = {
-    for job in setunion(local.jobs, contains(local.jobs, "purge") ? ["purge_requests"] : []) :
+    for job in setunion(local.jobs, contains(local.jobs, "purge") ? ["purge_requests"] : [], contains(local.jobs, "erasure") ? ["erasure_register"] : []) :
     job => "${local.steward.project}.${local.steward.state_prefix}_${job}"
   }
 
@@ -68,6 +69,18 @@ locals {
 
   purge_datasets = toset(try([for written in local.steward.purge.datasets : local.names[written]], []))
   backup_dataset = try(local.names[local.steward.purge.backup_dataset], null)
+
+  erasure_kinds = try(keys(local.steward.erasure.identifiers), [])
+  erasure_projects = local.steward.erasure == null ? toset([]) : toset(coalescelist(
+    local.steward.erasure.projects,
+    [for name in local.purge_datasets : regex("^(.+)\\.[^.]+$", name)[0]],
+    [local.steward.project],
+  ))
+  directories = flatten([
+    for written in try(local.steward.erasure.directories, []) : [
+      for pattern in local.formats.table : regexall(pattern, replace(written, "`", ""))
+    ]
+  ])
 
   targets = {
     for model, target in try(local.steward.pricing.targets, {}) : model => {

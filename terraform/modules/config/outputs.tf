@@ -26,6 +26,9 @@ output "config" {
     backup_dataset    = local.backup_dataset
     purge_concurrency = try(local.steward.purge.concurrency, null)
 
+    erasure_projects = local.erasure_projects
+    directories      = local.directories
+
     mart_principals   = toset(try(local.steward.pricing.principals, []))
     mart_job_projects = local.mart_job_projects
     admin_project     = try(coalesce(local.steward.pricing.admin_project), local.steward.project)

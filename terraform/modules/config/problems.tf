@@ -5,7 +5,7 @@ locals {
   # A dataset with two purposes would give one account the other's rights.
   purposes = merge(
     {
-      for job in ["unused", "retired", "views", "purge", "purge_requests", "pricing"] :
+      for job in ["unused", "retired", "views", "purge", "purge_requests", "pricing", "erasure", "erasure_register"] :
       "the ${job} state" => ["${local.steward.project}.${local.steward.state_prefix}_${job}"]
     },
     {
@@ -47,6 +47,28 @@ locals {
     [
       for glob in try(local.steward.unused.keep, []) :
       "unused.keep: \"${glob}\" is no full name. Write PROJECT.DATASET.TABLE." if !can(regex("[.*]|^[^.:]+:", glob))
+    ],
+
+    local.steward.erasure == null ? [] : [
+      local.steward.purge != null ? "" : "erasure: it erases by purges, so add a purge section.",
+      length(local.erasure_kinds) > 0 ? "" : "erasure.identifiers: name a kind.",
+    ],
+
+    [
+      for kind in local.erasure_kinds : "erasure.identifiers: \"${kind}\" is no kind. Use letters, digits and underscores."
+      if !can(regex("^[A-Za-z][A-Za-z0-9_]{0,63}$", kind))
+    ],
+
+    [
+      for heading, kinds in { for kind in concat(["reference", "received"], local.erasure_kinds) : lower(replace(kind, "_", "")) => kind... } :
+      "erasure.identifiers: ${join(" and ", kinds)} would be the same heading." if length(kinds) > 1
+    ],
+
+    [for each in local.directories : "erasure.directories: ${each.table} is a family. Name one table." if endswith(each.table, "*")],
+
+    [
+      for glob in try(keys(local.steward.erasure.exempt), []) :
+      "erasure.exempt: \"${glob}\" is no full name. Write PROJECT.DATASET.TABLE." if !can(regex("[.*]|^[^.:]+:", glob))
     ],
 
     [

@@ -20,7 +20,8 @@ locals {
   against_schema = compact(concat(
     [local.repeats_a_key ? "A key appears twice. `bq-steward doctor` names its line." : ""],
     module.level_0.problems, module.level_1.problems, module.level_2.problems, module.level_3.problems, module.level_4.problems,
-    [for node in module.level_4.children : "${node.path} lies deeper than the module can check."],
+    module.level_5.problems,
+    [for node in module.level_5.children : "${node.path} lies deeper than the module can check."],
   ))
 }
 
@@ -53,4 +54,10 @@ module "level_4" {
   source  = "./level"
   grammar = local.grammar
   nodes   = module.level_3.children
+}
+
+module "level_5" {
+  source  = "./level"
+  grammar = local.grammar
+  nodes   = module.level_4.children
 }

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from bq_steward.runtime.config.erasure import ErasureConfig
 from bq_steward.runtime.config.prices import PricesConfig
 from bq_steward.runtime.config.pricing import PricingConfig
 from bq_steward.runtime.config.purge import PurgeConfig
@@ -18,7 +19,16 @@ from bq_steward.runtime.names import DatasetName, TableName
 
 T = TypeVar("T")
 
-STATE_DATASETS = ("unused", "retired", "views", "purge", "purge_requests", "pricing")
+STATE_DATASETS = (
+    "unused",
+    "retired",
+    "views",
+    "purge",
+    "purge_requests",
+    "pricing",
+    "erasure",
+    "erasure_register",
+)
 _LOCATION = "^([Uu][Ss]|[Ee][Uu]|[A-Za-z]+(-[A-Za-z0-9]+)+)$"
 
 
@@ -52,6 +62,8 @@ class Config(Section):
     """Erasing rows."""
     pricing: PricingConfig | None = None
     """Routing marts to pricing models."""
+    erasure: ErasureConfig | None = None
+    """Erasing people everywhere, and keeping them erased. It needs `purge`."""
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -107,6 +119,12 @@ class Config(Section):
                 )
             if key.startswith("purge"):
                 uses[dataset] = key
+        return self
+
+    @model_validator(mode="after")
+    def _erasure_can_purge(self) -> Self:
+        if self.erasure and not self.purge:
+            raise ValueError("erasure: it erases by purges, so add a `purge` section.")
         return self
 
     @property

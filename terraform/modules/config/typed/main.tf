@@ -28,6 +28,12 @@ variable "steward" {
       backup_dataset = string
       concurrency    = optional(number, 20)
     }))
+    erasure = optional(object({
+      projects    = optional(list(string), [])
+      identifiers = map(object({ columns = list(string) }))
+      directories = optional(list(string), [])
+      exempt      = optional(map(string), {})
+    }))
     pricing = optional(object({
       principals    = list(string)
       job_projects  = optional(list(string), [])
