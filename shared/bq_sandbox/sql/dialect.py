@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -17,6 +18,8 @@ from bq_sandbox.values import row_reader
 
 _MAX_SQL_LENGTH = 2**20
 _WHITESPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
+#: Only a capturing group's bracket is captured. Python cannot compile all of RE2, to count them.
+_RE2_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]])*\]|(\((?!\?(?!P?<)))", re.DOTALL)
 _MACROS = {
     exp.JSONExtractScalar: "bq_json_value",
     exp.JSONExtract: "bq_json_query",
@@ -139,10 +142,10 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return raw(f"bq_bytes({_print(node.this)})")
         case exp.DateTrunc():  # DuckDB makes a timestamp of a date
             return raw(f"cast_to_type({_print(node)}, {_print(node.this)})")
-        case exp.Collate() if node.expression.is_string and not node.expression.name:
-            return exp.paren(node.this)  # the empty specification is the default order
         case exp.SafeConvertBytesToString():
             return raw(f"TRY(decode({_print(node.this)}))")
+        case exp.RegexpExtract() | exp.RegexpExtractAll():
+            node.set("group", exp.Literal.number(_groups(node.expression)))
         case exp.SafeFunc():
             return raw(f"TRY({_print(node.this)})")
         case exp.Literal() if node.is_number and not node.is_int:
@@ -164,6 +167,18 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             path = _print(node.expression) if node.expression else "'$'"
             return raw(f"{_MACROS[type(node)]}({_print(node.this)}, {path})")
     return None
+
+
+def _groups(pattern: exp.Expr) -> int:
+    """An extraction gives the group of a constant pattern, if it has one."""
+    constant = re.fullmatch(r"\(?'(.*)'(?:::\w+\))?", _print(pattern), re.DOTALL)
+    count = sum(map(bool, _RE2_TOKEN.findall(constant[1]))) if constant else 0
+    if count > 1:
+        raise invalid_query(
+            "Regular expressions passed into extraction functions must not have more than 1 "
+            "capturing group"
+        )
+    return count
 
 
 def _array_agg(node: exp.Expr) -> exp.Expr | None:

@@ -1,5 +1,6 @@
 """`bq-steward views`. The job is imported inside each command, so that `--help` stays quick."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -38,3 +39,18 @@ def apply(
     from bq_steward.cli.views_run import run_apply
 
     run_apply(invocation, source, adopt=adopt, yes=yes)
+
+
+@command(app, "discover", "views discover", "views discover --source acme.crm --csv found.csv")
+def discover(
+    invocation: Invocation,
+    source: SourceOption = None,
+    csv: Annotated[
+        Path | None,
+        typer.Option("--csv", metavar="FILE", help="Write rows to paste into the rules."),
+    ] = None,
+) -> None:
+    """Find personal data by its values, which never leave BigQuery."""
+    from bq_steward.cli._views_discover import run_discover
+
+    run_discover(invocation, source, csv)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
+    from bq_steward.views._discover.survey import Discovery, discover_pii
     from bq_steward.views.announce import announce as announce_outcome
     from bq_steward.views.checks import checks as check_setup
     from bq_steward.views.function import HANDLER
@@ -16,6 +17,7 @@ else:
 
 __all__ = [
     "HANDLER",
+    "Discovery",
     "Outcome",
     "Problem",
     "ViewPlan",
@@ -23,6 +25,7 @@ __all__ = [
     "apply_plan",
     "check_applicable",
     "check_setup",
+    "discover_pii",
     "looks_like_pii",
     "plan_views",
     "source_named",

@@ -13,7 +13,7 @@ from bq_steward.runtime.config.pricing import PricingConfig
 from bq_steward.runtime.config.purge import PurgeConfig
 from bq_steward.runtime.config.section import ProjectId, Section
 from bq_steward.runtime.config.unused import UnusedConfig
-from bq_steward.runtime.config.views import ViewSource
+from bq_steward.runtime.config.views import Patterns, ViewSource
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import DatasetName, TableName
 
@@ -58,6 +58,8 @@ class Config(Section):
     """Finding unused tables."""
     views: tuple[ViewSource, ...] = ()
     """Full and PII-free views, an entry for each source dataset."""
+    patterns: Patterns = Field(default_factory=dict)
+    """Further kinds of personal data to look for: a name and an RE2 expression for each."""
     purge: PurgeConfig | None = None
     """Erasing rows."""
     pricing: PricingConfig | None = None

@@ -1,9 +1,14 @@
 """An entry of the `views` section."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from bq_steward.runtime.config.section import Section
 from bq_steward.runtime.names import DatasetName
+
+#: A name for each kind of the user's own, and its RE2 expression.
+Patterns = dict[str, Annotated[str, Field(min_length=1)]]
 
 
 class ViewSource(Section):
@@ -19,3 +24,9 @@ class ViewSource(Section):
     """Whether a column that no rule names waits for review or appears."""
     authorize: Literal["dataset", "view"] = "dataset"
     """Whether the source authorizes the two datasets or each view."""
+    scan_values: bool = False
+    """Whether syncs sample the values, and hold back columns that contain personal data."""
+    daily_scan_bytes: int = Field(50 * 2**30, ge=10 * 2**20)
+    """The most that the samples of `scan_values` may bill in a day. Adopting is not bound by it."""
+    patterns: Patterns = Field(default_factory=dict)
+    """Further kinds of personal data in this source: a name and an RE2 expression for each."""

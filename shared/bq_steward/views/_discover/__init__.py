@@ -1,0 +1,1 @@
+"""Finding personal data by its values, which never leave BigQuery."""
