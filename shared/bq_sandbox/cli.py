@@ -57,6 +57,18 @@ def jobs(file: Path, port: Port = None) -> None:
 
 
 @imports.command()
+def reservations(
+    file: Path,
+    view: Annotated[
+        str, typer.Option(help="Or RESERVATIONS_TIMELINE, CAPACITY_COMMITMENTS or ASSIGNMENTS.")
+    ] = "RESERVATIONS",
+    port: Port = None,
+) -> None:
+    """Rows of a reservation view of INFORMATION_SCHEMA, as BigQuery exports them in JSON."""
+    _send(port, "rows", lambda remote: remote.import_reservations(read_json(file), view))
+
+
+@imports.command()
 def lineage(file: Path, port: Port = None) -> None:
     """A CSV of source,target fully qualified names."""
     _send(port, "links", lambda remote: remote.import_lineage(read_links(file)))

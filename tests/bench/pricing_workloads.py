@@ -7,6 +7,7 @@ DAY = 86_400
 MIB = 2**20
 TIB = 2**40
 SHAPES = ("nightly burst", "spread out", "many short jobs", "paid baseline")
+CAPACITY_SHAPES = ("idle baseline", "steady load")
 PRICES = {"on_demand": 6.25, "standard": 0.04, "enterprise": 0.06}
 MAX_SLOTS = {"standard": 1600, "enterprise": 2000}
 
@@ -44,7 +45,10 @@ def workload(shape, count, seed, days=7):
         for day in range(days)
         for seconds in (rng.randint(2, 300) for _ in range(count // 2))
     ]
-    return Workload(days, marts, fixed, 100 if shape == "paid baseline" else 0)
+    if shape == "steady load":  # a service that keeps 200 slots busy
+        fixed += [Run(hour * 3600, 3600, 200 * 3_600_000) for hour in range(days * 24)]
+    baselines = {"paid baseline": 100, "idle baseline": 200}
+    return Workload(days, marts, fixed, baselines.get(shape, 0))
 
 
 def large(count, jobs, days=7):

@@ -116,7 +116,7 @@ def job(mart, *, at=3600, seconds=600, slots=100, scanned=GIB, reads=(SOURCE,), 
     return Job(**record | fields)
 
 
-def decided(*jobs, tables=None, routes=(), prices=None, **keys):
+def decided(*jobs, by=decide, tables=None, routes=(), prices=None, **keys):
     """The report on `jobs`, in a warehouse of SOURCE, TAGGED, the marts and `tables`."""
     config = Config(project="acme-ops", pricing=section(**keys), prices=prices)
     start = NOW - timedelta(hours=30)
@@ -127,14 +127,14 @@ def decided(*jobs, tables=None, routes=(), prices=None, **keys):
     known = {TableName.parse(name): each for name, each in existing.items() if each is not None}
     history = History(Window(start, start + timedelta(days), days), jobs, {})
     stored = {route.table: route for route in routes}
-    return decide(Observed(NOW, history, marts, others, Protections(known, {}), stored), config)
+    return by(Observed(NOW, history, marts, others, Protections(known, {}), stored), config)
 
 
 def routes_of(report):
     return {mart.table.table: mart.route for mart in report.marts}
 
 
-def decided_on(workload):
+def decided_on(workload, by=decide):
     """The report on a benchmark's workload, with no margin."""
     runs = [
         (mart.name, run, {"reads": [TAGGED if mart.reads_tagged else SOURCE]})
@@ -155,4 +155,4 @@ def decided_on(workload):
     ]
     enterprise = TARGETS["enterprise"] | {"baseline_slots": workload.baseline_slots}
     targets = TARGETS | {"enterprise": enterprise}
-    return decided(*jobs, targets=targets, window_days=workload.days, margin_percent=0)
+    return decided(*jobs, by=by, targets=targets, window_days=workload.days, margin_percent=0)

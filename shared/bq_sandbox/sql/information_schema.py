@@ -10,7 +10,7 @@ from bq_sandbox.catalog import Catalog, Dataset, Json, Ref, Table
 from bq_sandbox.errors import invalid_query, not_found, unimplemented
 from bq_sandbox.schemas import Field, fields_of, literal, repeated, sql_type, walk
 from bq_sandbox.sizes import id_of
-from bq_sandbox.sql import job_history, shared_usage
+from bq_sandbox.sql import job_history, reservations, shared_usage
 from bq_sandbox.sql.sources import Source, pseudo_columns
 from bq_sandbox.values import from_millis
 from bq_sandbox.world import Call
@@ -58,6 +58,8 @@ def source(
         return shared_usage.source(call, scope, region, scratch), location or region
     if region and view == "SCHEMATA_LINKS":
         return shared_usage.links(call, scope), location or region
+    if region and (name := view.removesuffix("_BY_PROJECT")) in reservations.VIEWS:
+        return reservations.source(call, name, scope, scratch), location or region
     if view not in _VIEWS or (not region and view.startswith(_REGIONAL)):
         raise unimplemented(f"{ref.table} for {ref.dataset}")
     if region and view == "PARTITIONS":

@@ -11,6 +11,7 @@ import yaml
 from rich.padding import Padding
 
 from bq_steward import pricing
+from bq_steward.cli._advice import show_advice, show_meter
 from bq_steward.cli.invocation import Invocation, command
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
@@ -36,6 +37,20 @@ def report(invocation: Invocation, every: AllOption = False) -> None:
     result = pricing.report_pricing(invocation.cloud)
     invocation.finish(
         result, lambda: show_report(invocation.terminal, result, None if every else _SHOWN)
+    )
+
+
+@command(app, "advise", "pricing advise", "pricing advise --json")
+def advise(
+    invocation: Invocation,
+    every: Annotated[
+        bool, typer.Option("--all", help=f"Show all advice, not only the {_SHOWN} largest.")
+    ] = False,
+) -> None:
+    """Say what else would shrink the bill, how to do it and what it risks. Nothing is changed."""
+    result = pricing.advise_pricing(invocation.cloud)
+    invocation.finish(
+        result, lambda: show_advice(invocation.terminal, result, None if every else _SHOWN)
     )
 
 
@@ -131,14 +146,17 @@ def _marts(terminal: Terminal, report: "pricing.PricingReport", limit: int | Non
     in_use = {share.model for share in report.mix}
     models = [m for m in pricing.TITLES if m != "enterprise_plus" or m in in_use]
     for mart in report.marts[:limit]:
-        moved = f"{mart.today} → " if mart.today not in (None, mart.route) else ""
+        move = f"{mart.route}, as today" if mart.today else mart.route
+        if mart.today not in (None, mart.route):
+            saving = money(mart.daily_saving, report.currency)
+            move = f"{mart.today} → {mart.route}, saves {saving}"
         costs = ", ".join(
             f"{pricing.TITLES[model]} {'unknown' if cost is None else money(cost, report.currency)}"
             for model in models
             for cost in [mart.daily_cost[model]]
         )
         terminal.say()
-        terminal.say(text(mart.table, "bold") + text(f"  {moved}{mart.route}", "not bold green"))
+        terminal.say(text(mart.table, "bold") + text(f"  {move}", "not bold green"))
         terminal.show(Padding.indent(text(f"{costs}\n{mart.reason}"), 2))
     for line in the_rest(len(report.marts) - limit, "mart", "--all or --json") if limit else ():
         terminal.say(f"\n{line}")
@@ -173,6 +191,7 @@ def _totals(terminal: Terminal, report: "pricing.PricingReport") -> None:
             f"Estimated saving against {name} at {money(bill, currency)}: "
             f"{money(saving, currency)} a day{share}"
         )
+    show_meter(terminal, report, 1, "day")
     if effect := report.effect:
         terminal.say(
             f"Routes in use by {counted(effect.marts_following, 'mart')}: the replayed cost went "

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
+    from bq_steward.pricing._advice.advising import advise_pricing
+    from bq_steward.pricing._advice.values import Advice, PricingAdvice
     from bq_steward.pricing._store import Route
     from bq_steward.pricing.announcement import announce_changes
     from bq_steward.pricing.checks import checks as check_setup
@@ -22,10 +24,13 @@ else:
 __all__ = [
     "HANDLER",
     "TITLES",
+    "Advice",
     "Directions",
+    "PricingAdvice",
     "PricingReport",
     "Route",
     "Router",
+    "advise_pricing",
     "announce_changes",
     "check_setup",
     "export_dbt",

@@ -1,64 +1,30 @@
 """From what was observed to the report. Nothing here does I/O."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 
-from bq_steward.pricing._store import Route
-from bq_steward.pricing.eligibility import Eligibility
+from bq_steward.pricing._metering import check_meters, disagreements
+from bq_steward.pricing._study import Observed as Observed
+from bq_steward.pricing._study import Study, study_routes
 from bq_steward.pricing.estimates import Estimates
-from bq_steward.pricing.history import History, Job
 from bq_steward.pricing.marts import Mart
 from bq_steward.pricing.options import Options, Rules
-from bq_steward.pricing.planning import plan_routes
-from bq_steward.pricing.protection import Protections
 from bq_steward.pricing.reasons import Reasons
-from bq_steward.pricing.replay import Replay, fixed_load
 from bq_steward.pricing.report import MartRoute, ModelShare, PricingReport
-from bq_steward.pricing.tariffs import (
-    MODELS,
-    TITLES,
-    Tariff,
-    offered_models,
-    required_prices,
-    tariff_of,
-)
-from bq_steward.runtime.config.model import Config, required
-from bq_steward.runtime.config.pricing import Model, PricingConfig
-from bq_steward.runtime.names import TableName
+from bq_steward.pricing.tariffs import MODELS, TITLES, offered_models
+from bq_steward.runtime.config.model import Config
+from bq_steward.runtime.config.pricing import PricingConfig
 from bq_steward.runtime.wording import counted, some
 
 
-@dataclass(frozen=True)
-class Observed:
-    now: datetime
-    history: History
-    marts: Sequence[Mart]
-    #: The jobs that belong to no mart.
-    others: Sequence[Job]
-    protections: Protections
-    routes: Mapping[TableName, Route]
-
-
 def decide(observed: Observed, config: Config) -> PricingReport:
-    pricing = required(config.pricing, "pricing")
-    window, offered = observed.history.window, offered_models(pricing)
-    jobs = [job for mart in observed.marts for job in mart.jobs]
-    fixed = fixed_load(observed.others, observed.history.jobs, pricing)
-    origins = (route.origin for route in observed.routes.values())
-    in_use = {*offered, *fixed, *origins, *(job.model for job in jobs)}
-    models = [model for model in MODELS if model in in_use]
-    prices = required_prices(config, models)
-    tariffs: dict[Model, Tariff] = {
-        m: tariff_of(m, pricing, prices, jobs) for m in models if m != "on_demand"
-    }
+    return report_on(study_routes(observed, config))
 
-    rules = Rules(pricing, prices, tariffs, Eligibility(observed.protections), observed.now)
-    marts = [rules.options(mart, observed.routes.get(mart.table)) for mart in observed.marts]
-    replay = Replay(window, tariffs, fixed, jobs)
-    loads = [replay.timeline.load(mart.jobs) for mart in observed.marts]
-    ledger = plan_routes(marts, loads, replay, pricing, prices)
 
+def report_on(study: Study) -> PricingReport:
+    observed, rules, marts, ledger = study.observed, study.rules, study.marts, study.ledger
+    pricing, prices, window = rules.pricing, rules.prices, observed.history.window
+    estimates = Estimates(marts, study.replay, ledger, prices, window.days)
+    savings = estimates.savings()
     reasons = Reasons(ledger, pricing, prices.currency)
     dearest_first = sorted(range(len(marts)), key=lambda i: -marts[i].cost(ledger.plan[i]))
     routes = [
@@ -71,11 +37,11 @@ def decide(observed: Observed, config: Config) -> PricingReport:
             jobs=len(mart.mart.jobs),
             ruled_out=mart.ruled_out,
             refusals=mart.refusals,
+            daily_saving=savings[index],
         )
         for index in dearest_first
     ]
-    estimates = Estimates(marts, replay, ledger, prices, window.days)
-    mix = estimates.mix(offered)
+    mix = estimates.mix(offered_models(pricing))
     return PricingReport(
         window=window,
         currency=prices.currency,
@@ -84,7 +50,11 @@ def decide(observed: Observed, config: Config) -> PricingReport:
         mix=mix,
         estimate=estimates.estimate(pricing.default),
         effect=estimates.effect(),
-        notes=list(_notes(observed, pricing, marts, mix)),
+        notes=[
+            *_notes(observed, pricing, marts, mix),
+            *disagreements(observed.reservations, pricing, prices),
+        ],
+        meter=list(check_meters(observed.reservations, observed.history.jobs, rules.tariffs)),
     )
 
 

@@ -64,7 +64,7 @@ class Eligibility:
     def _against_standard(self, jobs: Sequence[Job], mart: Mart | None) -> Iterator[str]:
         """Certain obstacles first, then doubts."""
         own = {mart.table} if mart else set()
-        written = {job.destination for job in jobs}
+        written = _written(jobs)
         tables = sorted(_tables(jobs) | own)
         for table in tables:
             if protection := self._protections.of(table):
@@ -78,7 +78,7 @@ class Eligibility:
         if any(job.sources is None for job in jobs):
             yield "its job history does not list every table that it reads"
         for script in mart.shared_scripts if mart else ():
-            written.update(job.destination for job in script)
+            written |= _written(script)
         for table in tables:
             if self._protections.of(table) is not None:
                 continue
@@ -90,6 +90,8 @@ class Eligibility:
 
 def too_slow(mart: Mart, tariff: Tariff, max_slowdown: float) -> str | None:
     """Whether the reservation's ceiling, with all of it to itself, would hold the mart back."""
+    if mart.widest <= tariff.max_slots:
+        return None
     took = sum(job.end - job.start for job in mart.jobs)
     would_take = sum(
         max(job.end - job.start, job.slot_ms / 1000 / tariff.max_slots) for job in mart.jobs
@@ -124,13 +126,15 @@ def _against_on_demand(jobs: Sequence[Job]) -> Iterator[str]:
         )
 
 
-def _tables(jobs: Iterable[Job]) -> set[TableName]:
-    tables: set[TableName] = set()
-    for job in jobs:
-        tables.update(job.sources or ())
-        if job.destination and not job.drops_destination:
-            tables.add(job.destination)
-    return tables
+def _tables(jobs: Sequence[Job]) -> set[TableName]:
+    # Jobs share their names, and telling those apart by identity is much quicker than hashing.
+    read = {id(job.sources): job.sources for job in jobs}.values()
+    return {table for sources in read for table in sources or ()} | _written(jobs, drops=False)
+
+
+def _written(jobs: Sequence[Job], *, drops: bool = True) -> set[TableName]:
+    named = {id(j.destination): j.destination for j in jobs if drops or not j.drops_destination}
+    return set(filter(None, named.values()))
 
 
 def _is_own_step(table: TableName, own: set[TableName]) -> bool:

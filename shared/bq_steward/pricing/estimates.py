@@ -55,17 +55,50 @@ class Estimates:
         as_run = (self._slots(loads) + (self.prices.query_cost(billed) or 0)) / self.days
         return Effect(following, before, as_run, as_run - before)
 
+    def savings(self) -> list[float]:
+        """What each mart's move saves a day. Together they make the saving against today.
+
+        A mart saves the difference of its list prices. What a reservation's bill changes beyond
+        that, in idle steps and baseline, is shared by the marts that come or go, by slots used.
+        """
+        routes = self.ledger.plan
+        today = [self._priceable(index, mart.today) for index, mart in enumerate(self.marts)]
+        moved = [index for index, route in enumerate(routes) if route != today[index]]
+        savings, after = [0.0] * len(routes), self._costs(routes)
+        for model, before in self._costs(today).items():
+            listed = {
+                index: self.marts[index].cost(model) * (1 if today[index] == model else -1)
+                for index in moved
+                if model in (today[index], routes[index])
+            }
+            rest = before - after[model] - sum(listed.values())
+            whole = sum(map(abs, listed.values()))
+            for index, cost in listed.items():
+                share = abs(cost) / whole if whole else 1 / len(listed)
+                savings[index] += (cost + rest * share) / self.days
+        return savings
+
     @cached_property
-    def _bills(self) -> dict[tuple[Model, ...], float]:
-        plan = self.ledger.plan
-        return {tuple(plan): self._on_demand(plan) + self._metered(self.ledger.meters)}
+    def _bills(self) -> dict[tuple[Model, ...], dict[Model, float]]:
+        return {}
 
     def _bill(self, wanted: Plan) -> float:
+        return sum(self._costs(wanted).values()) / self.days
+
+    def _costs(self, wanted: Plan) -> dict[Model, float]:
         plan = tuple(self._priceable(index, model) for index, model in enumerate(wanted))
         if plan not in self._bills:
-            loads = zip(plan, (each.load for each in self.ledger.candidates), strict=True)
-            self._bills[plan] = self._on_demand(plan) + self._slots(loads)
-        return self._bills[plan] / self.days
+            meters = self.ledger.meters if plan == tuple(self.ledger.plan) else self._meters(plan)
+            slots = {model: self.replay.cost(model, meter) for model, meter in meters.items()}
+            self._bills[plan] = {"on_demand": self._on_demand(plan), **slots}
+        return self._bills[plan]
+
+    def _meters(self, plan: Plan) -> Mapping[Model, Meter]:
+        meters = self.replay.meters()
+        for model, meter in meters.items():
+            placed = self.ledger.loads.chosen([route == model for route in plan])
+            meter.price_whole(*placed, keep=True)
+        return meters
 
     def _priceable(self, index: int, model: Model) -> Model:
         """An unknown cost is not zero: the mart counts at its route, and so claims no saving."""
@@ -76,7 +109,5 @@ class Estimates:
         return sum(mart.cost(model) for mart, model in placed if model == "on_demand")
 
     def _slots(self, loads: Iterable[tuple[Model, Load]]) -> float:
-        return self._metered(self.replay.meters(loads))
-
-    def _metered(self, meters: Mapping[Model, Meter]) -> float:
+        meters = self.replay.meters(loads)
         return sum(self.replay.cost(model, meter) for model, meter in meters.items())

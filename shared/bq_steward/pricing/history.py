@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache, partial
+from itertools import islice
 from typing import Any
 
 from google.api_core.exceptions import BadRequest, Forbidden, NotFound
@@ -118,6 +119,15 @@ def read_history(cloud: Cloud, pricing: PricingConfig, run_id: str | None = None
     return History(window, jobs, unread)
 
 
+def read_earlier(cloud: Cloud, history: History, window: Window) -> list[Job]:
+    """The jobs of another window, from the projects that `history` could read."""
+    jobs: list[Job] = []
+    for project in history_projects(required(cloud.config.pricing, "pricing")):
+        if project not in history.unread:
+            jobs += _read_project(cloud, window, project, MAX_JOBS - len(jobs), None)
+    return jobs
+
+
 def _read_project(
     cloud: Cloud, window: Window, project: str, most: int, run_id: str | None
 ) -> list[Job]:
@@ -134,21 +144,33 @@ def _read_project(
     sql = render(__package__, "jobs", region=place, limit=most + 1)
     # Daily jobs name the same tables again and again: each name is parsed and held once.
     table = cache(TableName.observed)
-    jobs = []
-    rows = query(
-        cloud, sql, parameters, step="pricing-history", page_size=_ROWS_PER_PAGE, key=run_id
+    read = lru_cache(_ROWS_PER_PAGE)(partial(_sources, table))
+    jobs: list[Job] = []
+    count = 0
+    rows = iter(
+        query(cloud, sql, parameters, step="pricing-history", page_size=_ROWS_PER_PAGE, key=run_id)
     )
-    for count, row in enumerate(rows):
-        if count >= most:
+    while cells := [row[0] for row in islice(rows, _ROWS_PER_PAGE)]:
+        cloud.progress(f"Reading the jobs of {project}", count, None)
+        count += len(cells)
+        if count > most:
             raise StewardError(
                 f"The window holds more than the limit of {MAX_JOBS:,} jobs. "
                 "Lower pricing.window_days."
             )
-        if count % _ROWS_PER_PAGE == 0:
-            cloud.progress(f"Reading the jobs of {project}", count, None)
-        if job := _job(json.loads(row[0]), project, assigned, table):
-            jobs.append(job)
+        page = json.loads(f"[{','.join(cells)}]")
+        jobs += filter(None, [_job(row, project, assigned, table, read) for row in page])
     return jobs
+
+
+def _sources(
+    table: Callable[[str], TableName | None], listed: str | None
+) -> tuple[tuple[TableName, ...] | None, int]:
+    """The tables that a job read, or None if some are left out, and how many names it lists."""
+    names = listed.split(",") if listed else []
+    tables = [table(name) for name in names if not _METADATA.search(name)]
+    whole = all(tables) and len(names) != _CUT_LIST
+    return tuple(filter(None, tables)) if whole else None, len(names)
 
 
 def _job(
@@ -156,10 +178,11 @@ def _job(
     project: str,
     assigned: Model | None,
     table: Callable[[str], TableName | None],
+    read: Callable[[str | None], tuple[tuple[TableName, ...] | None, int]],
 ) -> Job | None:
-    start_ms, end_ms, slot_ms, edition, reservation, by_principal, processed, billed, *rest = row
-    script, label, dbt_model, feature, destination, sources, failure = rest
-    model = _model(edition, reservation, assigned)
+    start_ms, end_ms, slot_ms, edition, reservation, by_principal, processed, billed = row[:8]
+    script, label, dbt_model, feature, destination, listed, failure = row[8:]
+    model = _EDITIONS.get(edition) or _model(reservation, assigned)
     if end_ms is None:  # taken for an instant, it would be too wide for any reservation
         end_ms = start_ms + slot_ms / SLOT_STEP
     refusal = None
@@ -169,35 +192,34 @@ def _job(
             return None
         if refusal == "edition" and not edition:  # it may fail before it is given a reservation
             model = assigned or ("standard" if "standard" in failure.lower() else model)
-    names = sources.split(",") if sources else []
-    tables = [table(n) for n in names if not _METADATA.search(n)]
-    listed = all(tables) and len(names) != _CUT_LIST and bool(names or not processed)
+    sources, count = read(listed)
     # A drop, or a feature's DDL, has no byte counts because it reads nothing.
     free = not (slot_ms or processed or billed) and (processed == 0 or feature)
+    start, end = start_ms // 1000, math.ceil(end_ms / 1000)
+    # In the order of the fields: naming them would take a tenth of the time of reading a history.
     return Job(
-        project=project,
-        start=start_ms // 1000,
-        end=max(math.ceil(end_ms / 1000), start_ms // 1000 + 1),
-        slot_ms=slot_ms,
-        model=model,
-        reservation=reservation and sys.intern(reservation),
-        by_principal=by_principal,
-        bytes_processed=processed,
-        bytes_billed=0 if free else _on_demand_bytes(processed, billed, len(names)),
-        script=script,
-        label=label and sys.intern(label),
-        dbt_model=dbt_model and sys.intern(dbt_model),
-        feature=None if feature == "drop" else feature,
-        destination=table(destination) if destination else None,
-        drops_destination=feature == "drop",
-        sources=tuple(filter(None, tables)) if listed else None,
-        refusal=refusal,
+        project,
+        start,
+        end if end > start else start + 1,
+        slot_ms,
+        model,
+        reservation and sys.intern(reservation),
+        by_principal,
+        processed,
+        0 if free else _on_demand_bytes(processed, billed, count),
+        script,
+        label and sys.intern(label),
+        dbt_model and sys.intern(dbt_model),
+        None if feature == "drop" else feature,
+        table(destination) if destination else None,
+        feature == "drop",
+        sources if count or not processed else None,
+        refusal,
     )
 
 
-def _model(edition: str | None, reservation: str | None, assigned: Model | None) -> Model:
-    if edition in _EDITIONS:
-        return _EDITIONS[edition]
+def _model(reservation: str | None, assigned: Model | None) -> Model:
+    """Of a job that names no edition."""
     if not reservation:
         return "on_demand"
     return assigned if assigned and assigned != "on_demand" else "enterprise"
@@ -206,8 +228,8 @@ def _model(edition: str | None, reservation: str | None, assigned: Model | None)
 def _on_demand_bytes(processed: int | None, billed: int | None, tables: int) -> int | None:
     if processed is None and not billed:
         return None
-    rounded = math.ceil((processed or 0) / _MIB) * _MIB
-    return max(rounded, billed or 0, _MINIMUM_BYTES * max(tables, 1))
+    rounded = -(-(processed or 0) // _MIB) * _MIB
+    return max(rounded, billed or 0, _MINIMUM_BYTES * (tables or 1))
 
 
 @dataclass(frozen=True)

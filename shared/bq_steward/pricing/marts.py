@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
+from operator import attrgetter
 
 from bq_steward.pricing.history import Job
 from bq_steward.pricing.naming import Labels, is_dbt_step, mart_of
@@ -21,23 +22,40 @@ class Mart:
     #: Its jobs that BigQuery refused.
     refused: list[Job] = field(default_factory=list)
 
+    @cached_property
+    def widest(self) -> float:
+        """The most slots that one of its jobs used, on average over its run."""
+        return max([job.slot_ms / (job.end - job.start) for job in self.jobs], default=0) / 1000
+
 
 def find_marts(jobs: Iterable[Job]) -> tuple[list[Mart], list[Job]]:
     """The marts by name, and the jobs that belong to none."""
     others, refused = [], []
-    submissions: dict[object, list[Job]] = defaultdict(list)
-    for index, job in enumerate(sorted(jobs, key=lambda job: job.start)):
+    submissions: list[list[Job]] = []
+    scripts: dict[tuple[str, str], list[Job]] = {}
+    for job in sorted(jobs, key=attrgetter("start")):
         if job.refusal:
             refused.append(job)
-        elif job.by_principal:
-            submissions[(job.project, job.script) if job.script else index].append(job)
-        else:
+        elif not job.by_principal:
             others.append(job)
+        elif job.script and (job.project, job.script) in scripts:
+            scripts[job.project, job.script].append(job)
+        else:
+            submissions.append([job])
+            if job.script:
+                scripts[job.project, job.script] = submissions[-1]
     name_of = cache(_lasting_mart)
-    built = [_built(steps, name_of) for steps in submissions.values()]
+    built = [_built(steps, name_of) for steps in submissions]
     labelled = cache(Labels({name for names in built for name in names if name}).mart)
     marts: dict[TableName, Mart] = {}
-    for steps, names in zip(submissions.values(), built, strict=True):
+    for steps, names in zip(submissions, built, strict=True):
+        if len(steps) == 1:  # by far the most
+            [job], [name] = steps, names
+            if name := (job.label and labelled(job.label)) or name:
+                (marts.get(name) or marts.setdefault(name, Mart(name))).jobs.append(job)
+            else:
+                others.append(job)
+            continue
         for index, job in enumerate(steps):
             if job.label:
                 names[index] = labelled(job.label) or names[index]
@@ -64,6 +82,9 @@ def _built(
     steps: Sequence[Job], name_of: Callable[[TableName], TableName | None]
 ) -> list[TableName | None]:
     """The mart that each step writes. A table that its script drops in the end is none."""
+    if len(steps) == 1:
+        [job] = steps
+        return [name_of(job.destination) if job.destination and not job.drops_destination else None]
     dropped = {job.destination: job.drops_destination for job in steps}
     names: list[TableName | None] = []
     for job in steps:

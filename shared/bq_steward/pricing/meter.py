@@ -2,21 +2,26 @@
 
 Time is cut wherever a job starts or ends, so demand is level within each stretch. The meter keeps
 the autoscaler's state at every cut. To price a change, it replays from the first cut that the
-change touches until the state is what it was before, and skips to the next.
+change touches until the state is what it was before, and skips to the next. A change that touches
+much of the window is quicker to price by replaying all of it in arrays.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, islice, pairwise
+from operator import attrgetter
+from typing import Any
 
+import numpy as np
+
+from bq_steward.pricing._autoscaler import SLOT, STEP, Integers, autoscale
 from bq_steward.pricing.history import Job
 from bq_steward.pricing.tariffs import Tariff
 from bq_steward.runtime.config.pricing import SLOT_STEP
 
-# Demand is counted in whole millionths of a slot, so that taking a mart out leaves no residue.
-_SLOT = 1_000_000
-_STEP = SLOT_STEP * _SLOT
-_FOR_EVER = 2**60
+FOR_EVER = 2**60
+_ROUND_UP = STEP - 1
 
 #: Changes in demand, in the order of time: (the cut's index, millionths of a slot).
 Load = Sequence[tuple[int, int]]
@@ -24,110 +29,235 @@ Load = Sequence[tuple[int, int]]
 
 class Timeline:
     def __init__(self, jobs: Iterable[Job]) -> None:
-        self.cuts = [
-            *sorted({second for job in jobs for second in (job.start, job.end)}),
-            _FOR_EVER,
-        ]
-        self._index = {second: index for index, second in enumerate(self.cuts)}
+        seconds = np.array([second for job in jobs for second in (job.start, job.end)], np.int64)
+        seconds.sort()
+        self._seconds = seconds[np.diff(seconds, prepend=0) > 0]
+        #: The cuts count from here, since Python is much quicker with small numbers.
+        self.origin = int(self._seconds[0]) - 1 if len(seconds) else 0
+        self.array = np.append(self._seconds - self.origin, FOR_EVER)
+        self.cuts: list[int] = self.array.tolist()
 
     def load(self, jobs: Iterable[Job]) -> Load:
         """The demand of `jobs`, each with its slots spread evenly over its run."""
-        changes: dict[int, int] = defaultdict(int)
-        for job in jobs:
-            rate = job.slot_ms * (_SLOT // 1000) // (job.end - job.start)
-            changes[self._index[job.start]] += rate
-            changes[self._index[job.end]] -= rate
-        return sorted(changes.items())
+        return self.loads([list(jobs)])[0]
+
+    def loads(self, groups: Sequence[Sequence[Job]]) -> "Loads":
+        """The load of each group of jobs."""
+        jobs, width = list(chain.from_iterable(groups)), len(self.cuts)
+        seconds, rates = demand_changes(jobs)
+        owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        places = np.searchsorted(self._seconds, seconds)
+        keys, rows = np.unique(np.tile(owners, 2) * width + places, return_inverse=True)
+        changes = np.zeros_like(keys)
+        np.add.at(changes, rows, rates)
+        return Loads(np.bincount(keys // width, minlength=len(groups)), keys % width, changes)
+
+    def demand(self, jobs: Sequence[Job]) -> Integers:
+        """What `jobs` ask for, from each cut to the next."""
+        seconds, rates = demand_changes(jobs)
+        changes = np.zeros_like(self.array)
+        np.add.at(changes, np.searchsorted(self._seconds, seconds), rates)
+        return np.cumsum(changes)
+
+
+def demand_changes(jobs: Sequence[Job]) -> tuple[Integers, Integers]:
+    """When demand changes and by how much: at each job's start, then at each job's end."""
+    start, end, slot_ms = (
+        np.fromiter(map(attrgetter(name), jobs), np.int64, len(jobs))
+        for name in ("start", "end", "slot_ms")
+    )
+    rate = slot_ms * (SLOT // 1000) // (end - start)
+    return np.concatenate([start, end]), np.concatenate([rate, -rate])
 
 
 def combined(added: Sequence[Load], removed: Sequence[Load] = ()) -> Load:
-    if len(added) == 1 and not removed:
-        return added[0]
+    if len(added) + len(removed) == 1:
+        return added[0] if added else [(index, -change) for index, change in removed[0]]
     changes: dict[int, int] = defaultdict(int)
     for sign, loads in ((1, added), (-1, removed)):
         for load in loads:
             for index, change in load:
                 changes[index] += sign * change
-    return [(index, changes[index]) for index in sorted(changes)]
+    return sorted(changes.items())
+
+
+class Loads(Sequence[Load]):
+    """Many loads, one after the other in arrays, so that any choice of them is quick to add up."""
+
+    def __init__(self, sizes: Integers, cuts: Integers, changes: Integers) -> None:
+        self.cuts, self.changes = cuts, changes
+        self.owners = np.repeat(np.arange(len(sizes)), sizes)
+        pairs = zip(cuts.tolist(), changes.tolist(), strict=True)
+        self._loads = [list(islice(pairs, size)) for size in sizes.tolist()]
+
+    @staticmethod
+    def of(loads: Sequence[Load]) -> "Loads":
+        if isinstance(loads, Loads):
+            return loads
+        flat = np.fromiter(chain.from_iterable(chain.from_iterable(loads)), np.int64)
+        return Loads(np.fromiter(map(len, loads), np.int64), flat[::2], flat[1::2])
+
+    def __len__(self) -> int:
+        return len(self._loads)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._loads[index]
+
+    def chosen(self, signs: Sequence[int] | Integers) -> tuple[Integers, Integers]:
+        """The cuts and changes of the loads that come (1) or go (-1)."""
+        each = np.asarray(signs, np.int64)[self.owners]
+        rows = np.flatnonzero(each)
+        return self.cuts[rows], self.changes[rows] * each[rows]
 
 
 class Meter:
     def __init__(self, tariff: Tariff, timeline: Timeline) -> None:
         self._tariff = tariff
-        self._cuts = timeline.cuts
-        #: Stretches replayed so far: the measure of the search's effort.
+        self._timeline = timeline
+        #: The stretches that the changes so far have touched: the measure of the search's effort.
         self.effort = 0
-        self._most_queued = _FOR_EVER * _SLOT
-        count = len(self._cuts)
+        self._most_queued = math.inf
         # For each stretch: its demand, and the 50-slot steps times seconds that it bills.
-        self._demand, self._billed = [0] * count, [0] * count
         # At each cut: the steps held, until when, and the work that waits for slots.
-        self._steps, self._until, self._queued = [0] * count, [0] * count, [0] * count
+        self._arrays = np.zeros((5, len(timeline.cuts)), np.int64)
+        # A loop reads lists twice as fast, so `price` works on a copy.
+        self._lists: list[list[int]] = []
+        self._arrays_stale = False
+
+    @property
+    def demand(self) -> Integers:
+        return np.asarray(self._rows[0])
+
+    @property
+    def billed(self) -> Integers:
+        return np.asarray(self._rows[1])
 
     @property
     def scaled_slot_hours(self) -> float:
-        return sum(self._billed) * SLOT_STEP / 3600
+        return int(self.billed.sum()) * SLOT_STEP / 3600
 
     @property
     def longest_queue_seconds(self) -> float:
-        return max(self._queued) / _SLOT / self._tariff.max_slots
+        return int(self._rows[4].max()) / SLOT / self._tariff.max_slots
+
+    @property
+    def _rows(self) -> Integers:
+        if self._arrays_stale:
+            self._arrays[:], self._arrays_stale = self._lists, False
+        return self._arrays
 
     def limit_queue(self, seconds: float) -> None:
         """From now on, refuse a change that queues work for longer than this, and than now."""
-        self._most_queued = max(int(seconds * self._tariff.max_slots * _SLOT), *self._queued)
+        most = int(seconds * self._tariff.max_slots * SLOT)
+        self._most_queued = max(most, int(self._rows[4].max()))
+
+    def is_large(self, changes: int) -> bool:
+        """Whether `price_whole` is the quicker way to price this many changes in demand."""
+        return changes > 100 + len(self._timeline.cuts) // 30
 
     def price(self, load: Load, *, keep: bool = False) -> float:
         """What `load` adds to the bill: infinite if it queues too long. `keep` also applies it."""
-        cuts, demands, billed = self._cuts, self._demand, self._billed
-        all_steps, all_until, all_queued = self._steps, self._until, self._queued
-        baseline, limit = self._tariff.baseline_slots * _SLOT, self._tariff.max_slots * _SLOT
+        if self.is_large(len(load)):
+            return self.price_whole(*Loads.of([load]).chosen([1]), keep=keep)
+        self._lists = self._lists or self._rows.tolist()
+        cuts, (demands, billed, all_steps, all_until, all_queued) = self._timeline.cuts, self._lists
+        baseline, limit = self._tariff.baseline_slots * SLOT, self._tariff.max_slots * SLOT
         hold, most_queued = self._tariff.hold_seconds, self._most_queued
-        added = extra = steps = until = queued = 0
+        # `bill` has the steps times seconds of all that was replayed, up to `since`.
+        bill = since = extra = steps = until = queued = origin = effort = before = 0
         settled = True
         for (first, change), (stop, _) in pairwise([*load, (len(cuts) - 1, 0)]):
             if settled:
                 steps, until, queued = all_steps[first], all_until[first], all_queued[first]
-                settled = False
+                settled, origin, since = False, first, cuts[first]
             extra += change
+            room = limit - extra
+            high = baseline + steps * STEP - extra
+            low = high - STEP if steps else -1
+            if queued or keep or high > room:
+                high = -1
             cut = first
             for cut in range(first, stop):
-                now = cuts[cut]
-                if until <= now:
-                    until = 0
                 if (
                     not extra
                     and steps == all_steps[cut]
-                    and until == all_until[cut]
+                    and all_until[cut] == (until if until > cuts[cut] else 0)
                     and queued == all_queued[cut]
                 ):
                     settled = True
+                    bill += steps * (cuts[cut] - since)
+                    before += 0 if keep else sum(billed[origin:cut])
                     break
-                demand, end, bill = demands[cut] + extra, cuts[cut + 1], 0
+                # Most stretches change nothing: the steps suffice, and are held or needed.
+                if demands[cut] <= high and (cuts[cut + 1] <= until or demands[cut] > low):
+                    continue
+                now, demand = cuts[cut], demands[cut] + extra
                 if keep:
                     demands[cut], all_steps[cut] = demand, steps
-                    all_until[cut], all_queued[cut] = until, queued
-                while now < end:
-                    served, seconds = demand, end - now
+                    all_until[cut], all_queued[cut] = until if until > now else 0, queued
+                    before, billed[cut] = before + billed[cut], -bill
+                while True:
+                    served, end = demand, cuts[cut + 1]
                     if queued or demand > limit:
-                        served, seconds = _serve_queue(demand, queued, limit, seconds)
-                        queued += (demand - served) * seconds
+                        served, seconds = _serve_queue(demand, queued, limit, end - now)
+                        queued, end = queued + (demand - served) * seconds, now + seconds
                         if queued > most_queued and not keep:
-                            self.effort += cut - first
-                            return float("inf")
-                    needed = -((baseline - served) // _STEP) if served > baseline else 0
+                            self.effort += effort + cut - first
+                            return math.inf
+                    needed = (served - baseline + _ROUND_UP) // STEP if served > baseline else 0
                     if needed > steps:  # a new peak restarts the hold for the whole capacity
-                        steps, until = needed, now + hold
-                    elif needed < steps and until < now + seconds:
-                        if until > now:
-                            bill += (steps - needed) * (until - now)
-                        steps = needed
-                    bill += steps * seconds
-                    now += seconds
-                added += bill - billed[cut]
+                        bill += steps * (now - since)
+                        steps, since, until = needed, now, now + hold
+                    elif until < end and needed < steps:
+                        now = until if until > now else now
+                        bill += steps * (now - since)
+                        steps, since = needed, now
+                    if end == cuts[cut + 1]:
+                        break
+                    now = end
                 if keep:
-                    billed[cut] = bill
-            self.effort += cut - first + 2
-        return added * SLOT_STEP / 3600 * self._tariff.price
+                    bill, since = bill + steps * (end - since), end
+                    billed[cut] += bill
+                else:
+                    high = baseline + steps * STEP - extra
+                    low = high - STEP if steps else -1
+                    if queued or high > room:
+                        high = -1
+            effort += cut - first + 2
+        self.effort += effort
+        self._arrays_stale |= keep
+        if not (settled or keep):
+            before += sum(billed[origin:])
+        return self._cost(bill - before)
+
+    def price_whole(self, cuts: Integers, changes: Integers, *, keep: bool = False) -> float:
+        """As `price`, for changes at these cuts in any order."""
+        extra = np.zeros_like(self.demand)
+        np.add.at(extra, cuts, changes)
+        demand = self.demand + np.cumsum(extra, out=extra)
+        trace = autoscale(self._timeline.array, demand, self._tariff)
+        steps, until, so_far = trace.before(self._timeline.array)
+        rows = (demand, np.diff(so_far, append=so_far[-1]), steps, until, trace.queued)
+        # The effort is what `price` would count, so that the way taken cannot change a route.
+        firsts = np.zeros(len(demand), np.bool_)
+        firsts[cuts] = True
+        settled = extra == 0
+        for old, new in zip(self._rows[2:], rows[2:], strict=True):
+            settled &= old == new
+        touched = firsts.copy()
+        touched[1:] |= ~settled[:-1]
+        if not keep and trace.queued.max() > self._most_queued:
+            refused = int(np.argmax(trace.queued > self._most_queued)) - 1
+            self.effort += int(touched[:refused].sum() + firsts[: refused + 1].sum()) - 1
+            return math.inf
+        self.effort += int(touched[:-1].sum() + firsts.sum())
+        added = int(so_far[-1] - self.billed.sum())
+        if keep:
+            self._arrays[:], self._lists = rows, []
+        return self._cost(added)
+
+    def _cost(self, step_seconds: int) -> float:
+        return step_seconds * SLOT_STEP / 3600 * self._tariff.price
 
 
 def _serve_queue(demand: int, queued: int, limit: int, seconds: int) -> tuple[int, int]:

@@ -33,6 +33,8 @@ class Options:
     ruled_out: dict[Model, str]
     refusals: dict[Model, Refusal]
     pinned: bool
+    #: The models that only their `max_slots` rules out.
+    too_wide: Sequence[Model] = ()
 
     def cost(self, model: Model) -> float:
         return self.costs[model] or 0.0
@@ -84,6 +86,7 @@ class Rules:
             ruled_out=ruled_out,
             refusals=refusals,
             pinned=bool(pinned),
+            too_wide=[model for model in ruled_out if model not in refusing],
         )
 
     def refusals(self, mart: Mart, stored: Route | None) -> dict[Model, Refusal]:
@@ -98,7 +101,7 @@ class Rules:
 def _last_model(jobs: Sequence[Job]) -> Model:
     """Where most of its work ran in the last half day in which it had any."""
     jobs = [job for job in jobs if job.slot_ms] or jobs
-    since = max(job.start for job in jobs) - _DAY // 2
+    since = max([job.start for job in jobs]) - _DAY // 2
     slot_ms: Counter[Model] = Counter()
     for job in jobs:
         if job.start > since:

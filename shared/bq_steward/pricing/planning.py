@@ -25,7 +25,7 @@ def plan_routes(
     """The ledger, with the cheapest plan found in force."""
     candidates = [_candidate(mart, load, pricing) for mart, load in zip(marts, loads, strict=True)]
     first = [_preferring(mart, mart.anchor, pricing.default) for mart in marts]
-    ledger = Ledger(candidates, replay.meters(), first)
+    ledger = Ledger(candidates, replay.meters(), first, loads)
     for meter in ledger.meters.values():
         meter.limit_queue(pricing.max_queue_minutes * 60)
     rivals = (
@@ -33,7 +33,7 @@ def plan_routes(
         [_preferring(mart, pricing.default) for mart in marts],
         [_preferring(mart, "enterprise", pricing.default) for mart in marts],
     )
-    search(ledger, rivals, _hunches(marts, candidates, replay.tariffs))
+    search(ledger, rivals, hunches(marts, candidates, replay.tariffs))
     return ledger
 
 
@@ -42,15 +42,21 @@ def _margin(mart: Options, pricing: PricingConfig) -> float:
     return mart.cost(mart.anchor) * pricing.margin_percent / 100
 
 
-def _candidate(mart: Options, load: Load, pricing: PricingConfig) -> Candidate:
+def charges_of(
+    mart: Options, pricing: PricingConfig, models: Sequence[Model] = ()
+) -> dict[Model, float]:
+    """What the mart costs beside slots, under `models` or else under each that it may take."""
     margin = _margin(mart, pricing)
-    charges = {
+    return {
         model: (mart.cost(model) if model == "on_demand" else 0) + margin * (model != mart.anchor)
-        for model in mart.allowed
+        for model in models or mart.allowed
     }
+
+
+def _candidate(mart: Options, load: Load, pricing: PricingConfig) -> Candidate:
     stake = min(map(mart.cost, mart.allowed))
-    minutes = frozenset(second // 60 for job in mart.mart.jobs for second in (job.start, job.end))
-    return Candidate(load, charges, stake, minutes)
+    minutes = frozenset([second // 60 for job in mart.mart.jobs for second in (job.start, job.end)])
+    return Candidate(load, charges_of(mart, pricing), stake, minutes)
 
 
 def _preferring(mart: Options, *models: Model) -> Model:
@@ -63,7 +69,7 @@ def _by_usage(mart: Options, prices: Prices) -> Model:
     return min(mart.allowed, key=lambda m: scanned if m == "on_demand" else mart.cost(m))
 
 
-def _hunches(
+def hunches(
     marts: Sequence[Options], candidates: Sequence[Candidate], tariffs: Mapping[Model, Tariff]
 ) -> Iterator[Plan]:
     """Each mart at its cheapest, for several guesses at what a slot really costs."""
@@ -101,5 +107,5 @@ def _idle_slot_hours(mart: Options, hold_seconds: int) -> float:
     for job in mart.mart.jobs:
         seconds, used = job.end - job.start, job.slot_ms / 1000
         slots = math.ceil(used / seconds / SLOT_STEP) * SLOT_STEP
-        idle += slots * max(seconds, hold_seconds) - used
+        idle += slots * (seconds if seconds > hold_seconds else hold_seconds) - used
     return idle / 3600

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from bq_steward.pricing._reservations import read_reservations
 from bq_steward.pricing._store import REFUSALS, ROUTES, Route, Stored, read_stored, still_binding
 from bq_steward.pricing.decision import Observed, decide
 from bq_steward.pricing.eligibility import datasets_touched
@@ -21,6 +22,13 @@ from bq_steward.runtime.names import TableName
 
 def report_pricing(cloud: Cloud) -> PricingReport:
     """The routes that a refresh would store. It needs no state and no target."""
+    observed, notes = observe_pricing(cloud)
+    report = decide(observed, cloud.config)
+    return replace(report, notes=[*report.notes, *notes])
+
+
+def observe_pricing(cloud: Cloud) -> tuple[Observed, list[str]]:
+    """What a run that stores nothing starts from, and notes on the stored routes."""
     _check_prices(cloud)
     try:
         stored = read_stored(cloud, recent=False)
@@ -28,8 +36,7 @@ def report_pricing(cloud: Cloud) -> PricingReport:
         if is_passing(error):
             raise
         stored = Stored({}, [f"The stored routes and refusals were left out: {cause_of(error)}"])
-    report = decide(_observe(cloud, stored.routes), cloud.config)
-    return replace(report, notes=[*report.notes, *stored.notes])
+    return _observe(cloud, stored.routes), list(stored.notes)
 
 
 def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) -> PricingReport:
@@ -97,8 +104,9 @@ def _observe(
     protections = Protections({}, {})
     if "standard" in offered_models(pricing):
         protections = read_protections(cloud, datasets_touched(marts), run_id)
+    reservations = read_reservations(cloud, history.jobs, history.window, run_id)
     cloud.progress("Replaying the bill", 0, None)
-    return Observed(cloud.now(), history, marts, others, protections, stored)
+    return Observed(cloud.now(), history, marts, others, protections, stored, reservations)
 
 
 def _with_change(new: Route, old: Route | None, default: Model) -> Route:

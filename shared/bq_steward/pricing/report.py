@@ -1,6 +1,6 @@
 """The result of a pricing run. Every amount is an estimate, per day, in the report's currency."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bq_steward.pricing._store import Refusal
 from bq_steward.pricing.history import Window
@@ -20,6 +20,8 @@ class MartRoute:
     jobs: int
     ruled_out: dict[Model, str]
     refusals: dict[Model, Refusal]
+    #: Its part of `saving_against_today`. Zero for a mart that stays.
+    daily_saving: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,20 @@ class Effect:
 
 
 @dataclass(frozen=True)
+class MeterCheck:
+    """A reservation's autoscaling as Google billed it, and as its jobs replay."""
+
+    model: Model
+    reservation: str
+    #: How much of the window Google has figures for.
+    days: float
+    metered_slot_hours: float
+    replayed_slot_hours: float
+    #: Negative where the replay bills too little.
+    daily_error: float
+
+
+@dataclass(frozen=True)
 class PricingReport:
     window: Window
     currency: str
@@ -68,3 +84,5 @@ class PricingReport:
     effect: Effect | None
     #: What the figures assume or leave out.
     notes: list[str]
+    #: For each reservation whose meter could be read.
+    meter: list[MeterCheck] = field(default_factory=list)

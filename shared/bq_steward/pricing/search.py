@@ -11,7 +11,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bq_steward.pricing.meter import Load, Meter, combined
+import numpy as np
+
+from bq_steward.pricing.meter import Load, Loads, Meter, combined
 from bq_steward.runtime.config.pricing import Model
 
 #: Stretches of time that the search may replay.
@@ -39,15 +41,22 @@ class Ledger:
     """A plan in force on the meters, and how much dearer it is than the first."""
 
     def __init__(
-        self, candidates: Sequence[Candidate], meters: Mapping[Model, Meter], plan: Plan
+        self,
+        candidates: Sequence[Candidate],
+        meters: Mapping[Model, Meter],
+        plan: Plan,
+        loads: Sequence[Load] = (),
     ) -> None:
+        """`loads` are those of the candidates, if they are at hand."""
         self.candidates = candidates
+        self.loads = Loads.of(loads or [candidate.load for candidate in candidates])
         self.meters = meters
         self.plan = list(plan)
         self.total = 0.0
+        self.most_effort: float = EFFORT
         for model, meter in meters.items():
-            loads = [c.load for c, route in zip(candidates, plan, strict=True) if route == model]
-            meter.price(combined(loads), keep=True)
+            placed = [mart for mart, route in enumerate(plan) if route == model]
+            self._shift(meter, placed, [], keep=True)
 
     @property
     def effort(self) -> int:
@@ -62,12 +71,22 @@ class Ledger:
         for mart, model in moves.items():
             candidate, before = self.candidates[mart], self.plan[mart]
             change += candidate.charges[model] - candidate.charges[before]
-            added[model].append(candidate.load)
-            removed[before].append(candidate.load)
+            added[model].append(mart)
+            removed[before].append(mart)
         for model, meter in self.meters.items():
-            if added[model] or removed[model]:
-                change += meter.price(combined(added[model], removed[model]), keep=keep)
+            change += self._shift(meter, added[model], removed[model], keep=keep)
         return change
+
+    def _shift(self, meter: Meter, added: list[int], removed: list[int], *, keep: bool) -> float:
+        if not (added or removed):
+            return 0
+        coming, going = ([self.candidates[i].load for i in marts] for marts in (added, removed))
+        if not meter.is_large(sum(map(len, coming + going))):
+            return meter.price(combined(coming, going), keep=keep)
+        signs = np.zeros(len(self.candidates), np.int64)
+        signs[added] += 1
+        signs[removed] -= 1
+        return meter.price_whole(*self.loads.chosen(signs), keep=keep)
 
     def apply(self, moves: Moves) -> None:
         self.total += self.price(moves, keep=True)
@@ -92,17 +111,20 @@ class Ledger:
         return best != now
 
 
-def search(ledger: Ledger, rivals: Iterable[Plan], hunches: Iterable[Plan]) -> None:
+def search(
+    ledger: Ledger, rivals: Iterable[Plan], hunches: Iterable[Plan], effort: float | None = None
+) -> None:
     """Leave the best plan found in force. It is no dearer than the first, or any rival that fits.
 
     Hunches are further plans to start from, as far as the effort allows.
     """
+    ledger.most_effort = effort or EFFORT
     first = tuple(ledger.plan)
     starts = {first: 0.0}
     tried = {first}
     for required, plans in ((True, rivals), (False, hunches)):
         for plan in map(tuple, plans):
-            if not required and ledger.effort > EFFORT / 3:
+            if not required and ledger.effort > ledger.most_effort / 3:
                 break
             if plan not in tried:
                 tried.add(plan)
@@ -115,10 +137,10 @@ def search(ledger: Ledger, rivals: Iterable[Plan], hunches: Iterable[Plan]) -> N
         _descend(ledger, by_stake)
         if ledger.total < least - _NOTHING:
             best, least = tuple(ledger.plan), ledger.total
-        if ledger.effort > EFFORT / 2:
+        if ledger.effort > ledger.most_effort / 2:
             break
     ledger.apply(ledger.moves_to(best))
-    while ledger.effort < EFFORT and _regroup(ledger, by_stake):
+    while ledger.effort < ledger.most_effort and _regroup(ledger, by_stake):
         _descend(ledger, by_stake)
 
 
@@ -136,7 +158,7 @@ def _descend(ledger: Ledger, marts: Sequence[int]) -> None:
     while moved:
         moved = False
         for mart in marts:
-            if ledger.effort > EFFORT:
+            if ledger.effort > ledger.most_effort:
                 return
             moved |= ledger.improve(mart)
 
@@ -149,7 +171,7 @@ def _regroup(ledger: Ledger, marts: Sequence[int]) -> bool:
             by_minute[minute].append(mart)
     before = ledger.total
     for mart in marts:
-        if ledger.effort > EFFORT:
+        if ledger.effort > ledger.most_effort:
             break
         candidate = ledger.candidates[mart]
         minutes = sorted({each + step for each in candidate.minutes for step in (-1, 0, 1)})

@@ -32,6 +32,15 @@ class Tariff:
     max_slots: int
     #: How long scaled slots are kept and billed after a new peak.
     hold_seconds: int
+    #: If any, only these have the baseline's price, and they are paid whatever the baseline is.
+    committed_slots: int = 0
+
+    @property
+    def standing_charge(self) -> float:
+        """What an hour costs in which nothing runs."""
+        discounted = self.committed_slots or self.baseline_slots
+        listed = max(self.baseline_slots - discounted, 0)
+        return discounted * self.baseline_price + listed * self.price
 
 
 def offered_models(pricing: PricingConfig) -> list[Model]:

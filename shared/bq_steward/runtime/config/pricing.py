@@ -16,7 +16,7 @@ RESERVATION = re.compile(
     rf"projects/({PROJECT_PATTERN})/locations/([A-Za-z0-9-]+)/reservations/([a-z][a-z0-9-]*)"
 )
 SLOT_STEP = 50
-_MAX_STANDARD_SLOTS = 1600
+MAX_STANDARD_SLOTS = 1600
 _DEFAULT_MAX_SLOTS = 2000
 
 
@@ -36,7 +36,7 @@ class Target(Section):
     `reservation` is set."""
 
     def slot_limit(self, model: Model) -> int:
-        default = _MAX_STANDARD_SLOTS if model == "standard" else _DEFAULT_MAX_SLOTS
+        default = MAX_STANDARD_SLOTS if model == "standard" else _DEFAULT_MAX_SLOTS
         return self.max_slots or default
 
 
@@ -112,8 +112,8 @@ def _fault(model: Model, target: Target) -> str | None:
         return "write the reservation as projects/PROJECT/locations/LOCATION/reservations/NAME"
     if model == "standard" and target.baseline_slots:
         return "Standard edition has no baseline slots"
-    if model == "standard" and target.slot_limit(model) > _MAX_STANDARD_SLOTS:
-        return f"Standard edition has at most {_MAX_STANDARD_SLOTS:,} slots"
+    if model == "standard" and target.slot_limit(model) > MAX_STANDARD_SLOTS:
+        return f"Standard edition has at most {MAX_STANDARD_SLOTS:,} slots"
     if target.baseline_slots > target.slot_limit(model):
         return "max_slots includes baseline_slots, and cannot be smaller"
     return None

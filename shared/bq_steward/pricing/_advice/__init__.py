@@ -1,0 +1,1 @@
+"""What to change besides the routes, and what that would save."""
