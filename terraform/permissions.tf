@@ -7,6 +7,7 @@ locals {
     job_runner       = ["jobs.create"]
     job_follower     = ["jobs.create", "jobs.get"]
     reservation_user = ["reservations.use"]
+    capacity_viewer  = ["reservations.list", "reservationAssignments.list", "capacityCommitments.list"]
     sharing_viewer   = ["datasets.listSharedDatasetUsage"]
     state_reader     = ["tables.get", "tables.getData"]
     state_appender   = ["tables.get", "tables.getData", "tables.updateData"]
@@ -73,6 +74,10 @@ locals {
       job_runner                      = [local.project]
       "roles/bigquery.metadataViewer" = setunion(local.config.mart_job_projects, local.config.table_projects, var.mart_data_projects)
       "roles/bigquery.resourceViewer" = local.config.mart_job_projects
+      # The replay is checked against the real reservations and their meter.
+      capacity_viewer = [
+        for model, target in local.config.targets : try(target.path.project, local.config.admin_project) if model != "on_demand"
+      ]
     }
     # Roles of our own, so that a destroy cannot remove a binding that the marts had before.
     marts = {

@@ -5,10 +5,13 @@ from fnmatch import fnmatchcase
 from bq_sandbox.catalog import Catalog, Json, Ref
 
 _EVERYBODY = {
+    "bigquery.capacityCommitments.list",
     "bigquery.datasets.list",
     "bigquery.jobs.create",
     "bigquery.jobs.list",
     "bigquery.jobs.listAll",
+    "bigquery.reservationAssignments.list",
+    "bigquery.reservations.list",
     "datalineage.events.get",
     "datalineage.locations.searchLinks",
     "pubsub.topics.publish",

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bq_sandbox.cli import app as sandbox_app
+from bq_steward.pricing import check_setup
 from tests.pricing.jobs import TAGGED, TARGETS, TIB, by_name, row, seed, three_marts
 
 DAY = 86_400
@@ -44,6 +45,12 @@ def advise(steward, kind):
     return [
         [each for each in result[key] if each["kind"] == kind] for key in ("advice", "unjudged")
     ]
+
+
+def doctors_view(steward):
+    [check] = [each for each in check_setup(steward.cloud()) if "meter" in each.name]
+    assert check.status == "warning"
+    return check
 
 
 def steady(days):
@@ -92,6 +99,7 @@ def test_commitments_are_paid_either_way_and_other_baselines_draw_on_them(stewar
     notes = " ".join(result["notes"])
     assert "a baseline of 400 and at most 2,000 slots, but steward.yaml says 100" in notes
     assert "Set prices.enterprise_baseline" in notes
+    assert "steward.yaml says 100" in doctors_view(steward).detail
 
     assignment = {"assignment_id": "1", "assignee_type": "PROJECT", "assignee_id": "acme-bi"}
     steward.sandbox.import_reservations([OURS | assignment], "ASSIGNMENTS")
@@ -133,6 +141,7 @@ def test_a_refused_meter_is_named_and_the_configuration_stands_in(steward):
     assert advice["replay_error"] is None
     assert "could not be checked" in advice["risk"]
     assert "resourceViewer" in " ".join(result["notes"])
+    assert "add-iam-policy-binding acme-admin" in doctors_view(steward).fix
 
 
 @pytest.mark.parametrize("window_days", [7, 28])

@@ -65,6 +65,7 @@ def refresh(
 ) -> None:
     """Decide the routes, store them for the mart jobs, and tell Slack what changed."""
     cloud, terminal = invocation.cloud, invocation.terminal
+    invocation.record("pricing")
     result = pricing.refresh_routes(cloud, uuid.uuid4().hex, forget_refusals=forget_refusals)
     announced = True
     try:

@@ -91,5 +91,7 @@ def disagreements(
                 f"{name} has {real.committed_slots:,} committed slots, "
                 f"but steward.yaml prices its baseline at list price. Set prices.{key}."
             )
-        elif not real.committed_slots and price is not None and price < getattr(prices, model):
+        elif (
+            not real.committed_slots and price is not None and price < (getattr(prices, model) or 0)
+        ):
             yield f"prices.{key} gives {name} a discount, but no commitment covers its baseline."

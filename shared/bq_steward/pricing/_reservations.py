@@ -106,11 +106,18 @@ def name_reservations(config: Config, jobs: Iterable[Job]) -> dict[Model, list[R
 def read_reservations(
     cloud: Cloud, jobs: Iterable[Job], window: Window, run_id: str | None = None
 ) -> Reservations:
-    """One query an admin project, and three more where it has a reservation of ours."""
+    """One query an admin project, and three more where it has a reservation of ours.
+
+    A refresh, which has a `run_id`, keeps to the admin projects that the configuration names:
+    its function has a grant on no other.
+    """
     names = name_reservations(cloud.config, jobs)
+    pricing = required(cloud.config.pricing, "pricing")
+    named = {each.admin for own in name_reservations(cloud.config, ()).values() for each in own}
+    named.add(pricing.admin_project or cloud.config.project)
     by_admin: dict[str, dict[Model, str]] = defaultdict(dict)
     for model, each in names.items():
-        if len(each) == 1:
+        if len(each) == 1 and (run_id is None or each[0].admin in named):
             by_admin[each[0].admin][model] = each[0].name
     found, unread = {}, {}
     for admin, wanted in by_admin.items():

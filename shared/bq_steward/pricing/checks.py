@@ -1,11 +1,13 @@
 """The pricing job's checks for `doctor`."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
+from bq_steward.pricing._metering import disagreements
+from bq_steward.pricing._reservations import read_reservations
 from bq_steward.pricing._store import JOB, read_stored
 from bq_steward.pricing.eligibility import datasets_touched
-from bq_steward.pricing.history import find_builders, history_projects, read_history
+from bq_steward.pricing.history import History, find_builders, history_projects, read_history
 from bq_steward.pricing.marts import find_marts
 from bq_steward.pricing.protection import read_protections
 from bq_steward.pricing.tariffs import offered_models, required_prices
@@ -13,8 +15,9 @@ from bq_steward.runtime.checks import Check, account_to_grant, grant_command, pr
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import RESERVATION, PricingConfig
-from bq_steward.runtime.errors import StewardError
+from bq_steward.runtime.errors import EXPECTED, StewardError
 from bq_steward.runtime.wording import counted, some
+from bq_steward.warehouse.prices import prices_for
 
 
 def checks(cloud: Cloud) -> Iterator[Check]:
@@ -29,10 +32,12 @@ def checks(cloud: Cloud) -> Iterator[Check]:
             fix = f"Create the project if it is new, then: {fix}"
         yield probe(f"Job history of {project}", partial(_history, cloud, project, builders), fix)
     yield _principals(pricing, builders)
+    history = cache(partial(read_history, cloud, pricing))
+    yield from _reservations(cloud, history, account)
     if "standard" in offered_models(pricing):
         yield probe(
             "Policy tags of the marts' tables",
-            partial(_protections, cloud, pricing),
+            partial(_protections, cloud, history),
             grant_command("PROJECT", "roles/bigquery.metadataViewer", account),
             optional=True,
         )
@@ -84,8 +89,25 @@ def _principals(pricing: PricingConfig, builders: set[str]) -> Check:
     )
 
 
-def _protections(cloud: Cloud, pricing: PricingConfig) -> str:
-    marts, _ = find_marts(read_history(cloud, pricing).jobs)
+def _reservations(cloud: Cloud, history: Callable[[], History], account: str) -> Iterator[Check]:
+    title = "Reservations and their meter"
+    try:
+        real = read_reservations(cloud, history().jobs, history().window)
+    except EXPECTED:  # the checks of the job history say why
+        return
+    for admin, cause in real.unread.items():
+        fix = grant_command(admin, "roles/bigquery.resourceViewer", account)
+        yield Check(title, "warning", f"The replay cannot be checked: {cause}", fix)
+    pricing = required(cloud.config.pricing, "pricing")
+    if differences := " ".join(disagreements(real, pricing, prices_for(cloud.config))):
+        yield Check(title, "warning", differences, "Correct steward.yaml, or the reservation.")
+    elif not real.unread:
+        found = counted(len(real.found), "reservation")
+        yield Check(title, "ok", f"{found} found, and none differs from steward.yaml.")
+
+
+def _protections(cloud: Cloud, history: Callable[[], History]) -> str:
+    marts, _ = find_marts(history().jobs)
     datasets = datasets_touched(marts)
     if unread := read_protections(cloud, datasets).unread:
         raise StewardError(f"Standard is ruled out for the marts that use {some(list(unread))}.")

@@ -39,7 +39,8 @@ class Timeline:
 
     def load(self, jobs: Iterable[Job]) -> Load:
         """The demand of `jobs`, each with its slots spread evenly over its run."""
-        return self.loads([list(jobs)])[0]
+        load: Load = self.loads([list(jobs)])[0]
+        return load
 
     def loads(self, groups: Sequence[Sequence[Job]]) -> "Loads":
         """The load of each group of jobs."""

@@ -90,7 +90,8 @@ class Adviser:
 
     def steady_models(self) -> list[Model]:
         """Those on which a commitment would pay since their first job: more history is read."""
-        steady, advised = [], self.capacity.advised
+        steady: list[Model] = []
+        advised = self.capacity.advised
         for model in self._judged("commitment"):
             demand = self._trials.demand(model, advised.plan)
             if model != "standard" and len(busy := demand.times[demand.slots > 0]):
@@ -178,8 +179,8 @@ class Adviser:
         kinds = _KINDS[:1] if model == "standard" else _KINDS
         read = set(history_projects(self._pricing)) - set(observed.history.unread)
         assigned = [who for kind, who, _ in (real.assignments if real else ()) if kind == "project"]
-        target = self._pricing.targets.get(model)
-        if unseen := sorted({*assigned, *filter(None, [target and target.project])} - read):
+        assigned += (p for p in observed.history.unread if self._pricing.model_of(p) == model)
+        if unseen := sorted(set(assigned) - read):
             reason = f"The jobs of {some(unseen)} run there, and were not read."
             remedy = "List each in pricing.job_projects, with roles/bigquery.resourceViewer on it."
         elif len(names) > 1:
