@@ -47,29 +47,73 @@ def baseline():
     return unused_leaves(Clients("acme-ops", "US"), ROOT, LOG, SCANNER), None
 
 
-def ours(roots):
-    """The whole command in a process of its own, with no state from an earlier scan."""
+def command(prefix, roots, *arguments):
+    """The whole command in a process of its own: its JSON and its peak megabytes."""
     unused = {"projects": ["acme"], "roots": roots, "lookback_days": LOOKBACK}
     config = {
         "project": "acme-ops",
-        "state_prefix": f"bench{len(roots)}",
+        "state_prefix": prefix,
         "audit_log": LOG,
         "unused": unused | {"ignore_principals": [SCANNER]},
     }
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "steward.yaml"
         file.write_text(yaml.safe_dump(config))
-        command = [Path(sys.executable).with_name("bq-steward"), "unused", "scan", "--json"]
+        words = [Path(sys.executable).with_name("bq-steward"), "unused", *arguments, "--json"]
         done = subprocess.run(
-            [sys.executable, "-c", _MEASURE, *command, "--config", file],
+            [sys.executable, "-c", _MEASURE, *words, "--config", file],
             capture_output=True,
             text=True,
         )
     if done.returncode:
         sys.exit(done.stderr)
-    tables = json.loads(done.stdout)["tables"]
-    found = {each["table"] for each in tables if each["verdict"] == "unused"}
-    return found, float(done.stderr.split()[-1])
+    return json.loads(done.stdout), float(done.stderr.split()[-1])
+
+
+def ours(roots, prefix=None):
+    """A scan, by default with no state from an earlier one."""
+    found, megabytes = command(prefix or f"bench{len(roots)}", roots, "scan")
+    return {each["table"] for each in found["tables"] if each["verdict"] == "unused"}, megabytes
+
+
+def billed(sandbox):
+    sql = "SELECT SUM(total_bytes_billed) AS n FROM `acme-ops.region-us`.INFORMATION_SCHEMA.JOBS"
+    [row] = sandbox.rows(f"{sql} WHERE EXISTS (SELECT 1 FROM UNNEST(labels))")
+    return row["n"] or 0
+
+
+def day_after_day(tables, entries, gib_a_day):
+    """A first scan, and after a day with its own entries `explain` and another scan."""
+    workload = Workload(tables)
+    dead = workload.dead()
+    steps = {
+        "First scan": lambda: ours([], "daily"),
+        "explain, a day later": lambda: (dead, command("daily", [], "explain", min(dead))[1]),
+        "Scan, a day later": lambda: ours([], "daily"),
+    }
+    bills, runs = [], []
+    with sandbox_process() as sandbox:
+        workload.seed(sandbox, entries)
+        size = workload.state_size(sandbox, gib_a_day) / 2**30
+        print(f"\n{tables:,} tables, and a log of {size:,.2f} GiB.\n")
+        print("| Command | API calls | MiB billed | Share | Peak MB | False candidates | Missed |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
+        for name, step in steps.items():
+            if len(runs) == 1:
+                workload.pass_a_day(sandbox)
+                workload.state_size(sandbox, gib_a_day, days_passed=1)
+            before = billed(sandbox)
+            runs.append(run := measure(sandbox, dead, step))
+            bills.append(bill := billed(sandbox) - before)
+            wrong = "|" if "explain" in name else f"{run.false:,} | {run.missed:,}"
+            figures = f"{bill / 2**20:,.0f} | {bill / bills[0]:.1%} | {run.megabytes:,.0f}"
+            print(f"| {name} | {run.calls:,} | {figures} | {wrong} |", flush=True)
+        rollup = sandbox.admin.get_table("acme-ops.daily_unused.rollup")
+        print(f"\nThe rollup holds {rollup.num_bytes / 2**20:,.1f} MiB.")
+    for name, bill, run, most in list(zip(steps, bills, runs, (1, 0.02, 0.05), strict=True))[1:]:
+        share, name = bill / bills[0], f"{name}, log of {size:,.1f} GiB"
+        yield name, f"at most {most:.0%} of the first scan's bytes", f"{share:.1%}", share <= most
+        yield name, "under 300 MB", f"{run.megabytes:.0f}", run.megabytes < 300
 
 
 def run_all(tables, entries, *, with_baseline):
@@ -115,12 +159,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="1 is 10,000 tables.")
     parser.add_argument("--no-tenfold", action="store_true", help="Skip ten times the tables.")
+    parser.add_argument("--only", choices=["first", "daily"], help="One of the two parts.")
+    parser.add_argument(
+        "--gib-a-day",
+        type=float,
+        nargs="+",
+        default=[0, 1],
+        help="For the daily part, the sizes that the log is said to have. 0 is its own.",
+    )
     options = parser.parse_args()
     tables, entries = int(10_000 * options.scale), int(1_000_000 * options.scale)
-    runs = run_all(tables, entries, with_baseline=True)
-    larger = None if options.no_tenfold else run_all(10 * tables, entries, with_baseline=False)
+    results = []
+    if options.only != "daily":
+        runs = run_all(tables, entries, with_baseline=True)
+        larger = None if options.no_tenfold else run_all(10 * tables, entries, with_baseline=False)
+        results += targets(runs, larger)
+    for gib_a_day in options.gib_a_day if options.only != "first" else ():
+        results += day_after_day(tables, entries, gib_a_day)
     print("\n| Method | Target | Measured | |\n|---|---|--:|---|")
-    for name, target, measured, met in targets(runs, larger):
+    for name, target, measured, met in results:
         print(f"| {name} | {target} | {measured} | {'met' if met else 'MISSED'} |")
     print(f"\n{os.cpu_count()} cores; load average {os.getloadavg()[2]:.1f} over 15 minutes.")
 

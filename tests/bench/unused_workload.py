@@ -42,6 +42,20 @@ SELECT
   ) AS protopayload_auditlog
 FROM `acme-ops.audit.templates`, UNNEST(GENERATE_ARRAY(0, {{rounds}} - 1)) AS round
 """
+_NEXT_DAY = f"""
+INSERT INTO `{LOG}`
+SELECT
+  TIMESTAMP_ADD(timestamp, INTERVAL 1 DAY),
+  STRUCT(
+    protopayload_auditlog.methodName,
+    REPLACE(protopayload_auditlog.resourceName, '/jobs/r', '/jobs/next') AS resourceName,
+    protopayload_auditlog.authenticationInfo,
+    protopayload_auditlog.authorizationInfo,
+    REPLACE(protopayload_auditlog.metadataJson, '/jobs/r', '/jobs/next') AS metadataJson
+  )
+FROM `{LOG}`
+WHERE timestamp >= TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 2 DAY)
+"""
 
 
 class Workload:
@@ -92,6 +106,18 @@ class Workload:
             for ago, job in self.jobs
         )
         return rounds * len(self.templates)
+
+    def pass_a_day(self, sandbox):
+        """The last day's jobs run again."""
+        sandbox.advance(timedelta(days=1))
+        sandbox.rows(_NEXT_DAY)
+
+    def state_size(self, sandbox, gib_a_day, days_passed=0):
+        """Have the log billed as if its entries were that large, unless 0. Returns its bytes."""
+        if gib_a_day:
+            size = {"numBytes": str(int(gib_a_day * 2**30 * (_DAYS + days_passed)))}
+            sandbox.call("PATCH", f"/bigquery/v2/{path(LOG)}", size)
+        return sandbox.admin.get_table(LOG).num_bytes
 
     def _add(self, number):
         [kind] = self.random.choices(list(_KINDS), _KINDS.values())

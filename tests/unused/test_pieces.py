@@ -65,7 +65,6 @@ def test_pieces_give_the_findings_of_one_whole_read(past, sandbox, reason, layou
     assert whole[0]["cached45"]["verdict"] == whole[0]["jdbc45"]["verdict"] == "active"
     forget(sandbox)
     sandbox.fault(body=ACTIVITY, when="job", reason=reason, times=5)
-    sandbox.fault(body="audit-coverage", when="job", reason=reason, times=2)
     assert findings(past) == whole
     assert paid_for(sandbox, ACTIVITY) == 1 + 5 + 6
 
@@ -101,7 +100,7 @@ def test_a_later_message_does_not_run_a_query_that_exceeded_resources_again(past
     assert (paid_for(sandbox, ACTIVITY), "1 unused" in sandbox.slack_text()) == (3, True)
 
 
-def test_a_later_scan_skips_the_old_log_and_retire_does_not(past, steward):
+def test_a_later_scan_and_retire_still_know_the_old_log(past, steward):
     past.tables("copied", "live", "listed")
     copy = {"sourceTables": [path("copied")], "destinationTable": path("live")}
     past.job({"type": "COPY", "tableCopyConfig": copy}, ago=150)
@@ -109,10 +108,10 @@ def test_a_later_scan_skips_the_old_log_and_retire_does_not(past, steward):
     past.query("live")
     past.settle()
     verdicts = {"copied": "active", "live": "active", "listed": "unused"}
-    for last_reader in (ANALYST, None):
+    for _ in range(2):
         found = past.scan()
         assert {name: each["verdict"] for name, each in found.items()} == verdicts
-        assert found["listed"]["last_reader"] == last_reader
+        assert found["listed"]["last_reader"] == ANALYST
     assert "It was read by" in steward.run("unused", "retire", "acme.d.listed", "--yes").stderr
 
     past.settle(job_projects=["acme-bi"])  # what no scan has seen is read whole
@@ -139,5 +138,5 @@ def test_a_log_of_12_gib_a_day_is_scanned_under_the_default_cap(past, steward, s
     first = billed()
     assert 2 * 2**40 < first < 1.03 * size
     assert past.verdicts() == {"dead": "unused 1", "read": "active"}
-    assert billed() - first < 0.77 * size
+    assert billed() - first < 0.03 * size
     assert steward.run("unused", "retire", "acme.d.dead", "--yes").exit_code == 0

@@ -74,8 +74,8 @@ def test_a_report_waits_for_its_queries_in_new_messages_and_pays_once(
     sandbox.settings(job_seconds=0)
     assert len(sent) > 2
     assert steward.push("usage-report", sent[-1]).json["outcome"] == "done"
-    steps = ["audit-coverage", "table-activity", "view-definitions", "table-storage"]
-    assert [paid_for(sandbox, step) for step in steps] == [1, 1, 1, 1]
+    steps = ["table-activity", "view-definitions", "table-storage"]
+    assert [paid_for(sandbox, step) for step in steps] == [1, 1, 1]
     assert (len(reports(sandbox)), "1 unused" in sandbox.slack_text()) == (1, True)
 
 

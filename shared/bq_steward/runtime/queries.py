@@ -1,9 +1,10 @@
-"""Queries that change nothing, and so may simply be run again."""
+"""Queries that may simply be run again."""
 
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from google.api_core.exceptions import GoogleAPICallError, NotFound
 from google.cloud import bigquery
@@ -11,6 +12,7 @@ from google.cloud import bigquery
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import PassingFault, StewardError, describe, is_passing, reason_of
 from bq_steward.runtime.jobs import Parameters, query_config, run_query_job
+from bq_steward.runtime.names import TableName
 from bq_steward.runtime.templates import Sql
 
 #: How long BigQuery holds a request for a query's result before it says to ask again.
@@ -33,18 +35,26 @@ def query(
     A query that may be long takes a `key`, such as its run's id. The same key, SQL and parameters
     attach to the earlier job instead of paying again, and the deadline raises `StillRunning`.
     """
-    job_config = query_config(parameters, step)
-    job_config.maximum_bytes_billed = cloud.config.max_bytes_billed
-    try:
+    with _capped(cloud, parameters, step) as job_config:
         if key is None:
             return _short(cloud, sql, job_config, page_size)
         return _long(cloud, sql, job_config, page_size, key)
-    except TimeoutError as error:
-        raise PassingFault(f"The query {step} outlasted the deadline.") from error
-    except GoogleAPICallError as error:
-        if reason_of(error) == "bytesBilledLimitExceeded":
-            raise StewardError(f"{step}: {describe(error)}") from error
-        raise
+
+
+def replace_table(
+    cloud: Cloud,
+    table: TableName,
+    sql: Sql,
+    parameters: Parameters,
+    *,
+    step: str,
+    key: str | None = None,
+) -> None:
+    """As `query`, but the rows take the place of those of `table`, all at once or not at all."""
+    with _capped(cloud, parameters, step) as job_config:
+        job_config.destination = str(table)
+        job_config.write_disposition = bigquery.WriteDisposition.WRITE_TRUNCATE
+        run_query_job(cloud, sql, job_config, key and _job_id(key, sql, job_config), _FINAL)
 
 
 def dry_run(
@@ -67,6 +77,27 @@ def introduce(cloud: Cloud) -> str:
     cloud.clock.hear(row[1])
     account = cloud.clients.account = str(row[0])
     return account
+
+
+@contextmanager
+def _capped(
+    cloud: Cloud, parameters: Parameters | None, step: str
+) -> Iterator[bigquery.QueryJobConfig]:
+    job_config = query_config(parameters, step)
+    job_config.maximum_bytes_billed = cloud.config.max_bytes_billed
+    try:
+        yield job_config
+    except TimeoutError as error:
+        raise PassingFault(f"The query {step} outlasted the deadline.") from error
+    except GoogleAPICallError as error:
+        if reason_of(error) == "bytesBilledLimitExceeded":
+            raise StewardError(f"{step}: {describe(error)}") from error
+        raise
+
+
+def _job_id(key: str, sql: Sql, job_config: bigquery.QueryJobConfig) -> str:
+    asked = json.dumps([key, sql, job_config.to_api_repr()], sort_keys=True)
+    return f"bq_steward_{hashlib.sha256(asked.encode()).hexdigest()[:40]}"
 
 
 def _short(
@@ -95,8 +126,7 @@ def _job_failed(error: Exception) -> bool:
 def _long(
     cloud: Cloud, sql: Sql, job_config: bigquery.QueryJobConfig, page_size: int | None, key: str
 ) -> Iterable[bigquery.Row]:
-    asked = json.dumps([key, sql, job_config.to_api_repr()], sort_keys=True)
-    job_id = f"bq_steward_{hashlib.sha256(asked.encode()).hexdigest()[:40]}"
+    job_id = _job_id(key, sql, job_config)
     job = run_query_job(cloud, sql, job_config, job_id, _FINAL)
     try:
         return job.result(page_size, job_retry=None, **cloud.limits)

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from contextlib import suppress
 from functools import cache, partial
+
+from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.runtime.checks import Check, account_to_grant, grant_command, probe
 from bq_steward.runtime.cloud import Cloud
@@ -12,11 +14,14 @@ from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.wording import counted, some
 from bq_steward.unused._evidence.doubts import log_hole
 from bq_steward.unused._evidence.inventory import Inventory, idle_globs, take_inventory
-from bq_steward.unused._evidence.observation import find_roots
+from bq_steward.unused._evidence.observation import ask, find_roots
+from bq_steward.unused._evidence.rollup import last_extended, logged_days, open_rollup
 from bq_steward.unused._store import KEEPS
-from bq_steward.warehouse.audit_log import COVERAGE_LEAD, find_audit_log, log_coverage
+from bq_steward.warehouse._datasets import get_dataset
+from bq_steward.warehouse.audit_log import find_audit_log
 from bq_steward.warehouse.history import (
     SHARING_PERMISSION,
+    History,
     job_projects,
     may_share,
     probe_job_history,
@@ -26,6 +31,9 @@ from bq_steward.warehouse.nodes import entity_of
 from bq_steward.warehouse.storage import storage_rows
 
 _SHARING_ROLE = "sharedDatasetUsageViewer"
+#: Scans are at most a month apart, and a log bucket keeps about that long by default.
+_STALE_DAYS = 31
+_CROWDS = ("projectReaders", "projectWriters", "allAuthenticatedUsers", "allUsers")
 _SINK = (
     "Route the data-access log of every project to BigQuery (docs/unused-tables.md has the "
     "command) and name its table as `audit_log`. A sink has no entries from before it was made."
@@ -61,6 +69,7 @@ def checks(cloud: Cloud) -> Iterator[Check]:
     yield from _log_checks(
         cloud, grants("bigquery.dataViewer", (config.audit_log or config).project)
     )
+    yield from _rollup_checks(cloud, account)
     projects = list(dict.fromkeys([config.project, *job_projects(config)]))
     enable = [f"gcloud services enable datalineage.googleapis.com --project={p}" for p in projects]
     fix = "\n".join([*enable, grants("datalineage.viewer", *projects)])
@@ -111,8 +120,7 @@ def _log_checks(cloud: Cloud, grant: str) -> Iterator[Check]:
     def read() -> str:
         log = find_audit_log(cloud, named)
         settings = required(cloud.config.unused, "unused")
-        first = cloud.now() - timedelta(days=settings.lookback_days) - COVERAGE_LEAD
-        coverage = log_coverage(cloud, log, first) if log else None
+        coverage = logged_days(open_rollup(cloud, History(log, (), {}), ask(cloud)))
         projects = settings.projects
         holes.extend(dict.fromkeys(filter(None, (log_hole(cloud, coverage, p) for p in projects))))
         return f"{log.table}, {log.layout.replace('_', ' ')}" if log else f"{named}, still empty"
@@ -124,6 +132,35 @@ def _log_checks(cloud: Cloud, grant: str) -> Iterator[Check]:
         yield Check("Audit log coverage", "warning", detail, _SINK)
     elif reading.status == "ok":
         yield Check("Audit log coverage", "ok", "It covers the whole window.")
+
+
+def _rollup_checks(cloud: Cloud, account: str) -> Iterator[Check]:
+    rollup = open_rollup(cloud, History(None, (), {}), ask(cloud))
+    dataset = rollup.table.parent
+
+    def age() -> str:
+        with suppress(NotFound):
+            if last := last_extended(days := rollup.days()):
+                ago = (rollup.now - last).days
+                said = f"{counted(len(days), 'day')}, last extended {counted(ago, 'day')} ago."
+                if ago > _STALE_DAYS:
+                    raise StewardError(f"{said} A day that leaves the log unread stays a gap.")
+                return said
+        return "The first scan will make it."
+
+    def readers() -> str:
+        with suppress(NotFound, Forbidden):
+            entries = get_dataset(cloud, dataset).access or ()
+            kinds = ("specialGroup", "iamMember", "domain")
+            names = ((kind, entry[kind]) for entry in entries for kind in kinds if kind in entry)
+            if wide := [name for kind, name in names if kind == "domain" or name in _CROWDS]:
+                raise StewardError(f"It says who read what, and {dataset} is open to {some(wide)}.")
+        return f"No domain or default group is seen in the access list of {dataset}."
+
+    fix = f"Run `bq-steward unused scan`. {account} needs roles/bigquery.dataEditor on {dataset}."
+    yield probe("Rollup", age, fix, optional=True)
+    fix = f"Grant {dataset} only to those who may read the audit log."
+    yield probe("Readers of the rollup", readers, fix, optional=True)
 
 
 def _subscribers(cloud: Cloud, project: str) -> str:

@@ -31,9 +31,11 @@ from bq_steward.warehouse.prices import prices_for
 from bq_steward.warehouse.storage import table_storage
 
 
-def scan(cloud: Cloud, *, remember: bool = True, run_id: str | None = None) -> Scan:
+def scan(
+    cloud: Cloud, *, remember: bool = True, run_id: str | None = None, reread: bool = False
+) -> Scan:
     """Judge every table. Somebody who may not write the state gets a note instead."""
-    observed = observe(cloud, thrifty=True)
+    observed = observe(cloud, remember=remember, overlap="all" if reread else "late")
     result = _conclude(cloud, observed)
     try:
         if remember:
@@ -46,7 +48,7 @@ def scan(cloud: Cloud, *, remember: bool = True, run_id: str | None = None) -> S
 
 def scan_and_store(cloud: Cloud, run_id: str, search: Search | None) -> Scan:
     """The function's scan, for which state that cannot be written is a fault."""
-    observed = observe(cloud, search, run_id=run_id, thrifty=True)
+    observed = observe(cloud, search, run_id=run_id, remember=True)
     result = _conclude(cloud, observed, run_id)
     _store(cloud, run_id, observed, result)
     return result
@@ -114,7 +116,7 @@ def _store(cloud: Cloud, run_id: str, observed: Observation, result: Scan) -> No
         for finding in result.tables
     )
     VERDICTS.load(cloud, verdicts)
-    SCANS.load(cloud, [StoredScan(run_id=run_id, summary=result.summary, sources=observed.sources)])
+    SCANS.load(cloud, [StoredScan(run_id=run_id, summary=result.summary)])
 
 
 def _fresh_edges(observed: Observation) -> Iterator[RememberedEdge]:

@@ -1,11 +1,11 @@
 """Reads and writes of tables, as values."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 
 Ignored = Literal["own_job", "own_output", "dbt_test", "principal"]
 
@@ -74,10 +74,46 @@ class Writing:
         )
 
 
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """The jobs of one principal that failed because `table` was not there."""
+
+    table: TableName
+    #: What they would have written, where their record says so.
+    destination: TableName | None
+    ignored: Ignored | None
+    total: int
+    last: datetime
+    principal: str | None
+    #: Of the last one, as in `Writing`.
+    job: str
+    pipeline: str | None
+
+
 @dataclass(frozen=True)
 class Activity:
     readings: Sequence[Reading] = ()
     writings: Sequence[Writing] = ()
+    misses: Sequence[Miss] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    #: Whose tables to report on. Temporary tables are reported wherever they are.
+    projects: Collection[str]
+    #: The window begins at `since`; older activity, back to `horizon`, is dated but not `recent`.
+    since: datetime
+    horizon: datetime
+    #: The views to look for in the text of queries, where no audit entry lists them.
+    views: Collection[TableName] = ()
+    ignore_principals: Collection[str] = ()
+    #: Whether each principal gets a Reading and a Writing of its own, or only a Writing.
+    by_principal: bool = False
+    by_writer: bool = False
+    #: The moment of asking, for a question that must stay the same when it is asked again.
+    now: datetime | None = None
+    #: If given, a name that only a query's text has counts only in one of these.
+    datasets: Collection[DatasetName] | None = None
 
 
 def reader_name(principal: str | None) -> str:

@@ -12,7 +12,11 @@ from bq_steward.warehouse.lineage import Search
 
 
 def doubts_by_project(
-    cloud: Cloud, history: History, coverage: Coverage | None, search: Search
+    cloud: Cloud,
+    history: History,
+    coverage: Coverage | None,
+    search: Search,
+    job_days: int = JOB_HISTORY_DAYS,
 ) -> dict[str, Doubt | None]:
     settings = required(cloud.config.unused, "unused")
 
@@ -20,8 +24,8 @@ def doubts_by_project(
         if history.refused:
             return Doubt("unknown", f"the job history of {some([*history.refused], 3)} is refused")
         if hole := log_hole(cloud, coverage, project):
-            if settings.lookback_days > JOB_HISTORY_DAYS:
-                return Doubt("unknown", f"{hole}, and job history ends at {JOB_HISTORY_DAYS} days")
+            if settings.lookback_days > job_days:
+                return Doubt("unknown", f"{hole}, and job history ends at {job_days} days")
             return Doubt("likely_unused", f"{hole}, and job history cannot see API readers")
         # An API that is off has recorded nothing, and every consumer's reading is in the log.
         if search.pending or (search.gap and not search.is_off):

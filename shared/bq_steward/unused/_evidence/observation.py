@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import chain
 
 from google.api_core.exceptions import Forbidden
@@ -23,11 +24,11 @@ from bq_steward.unused._evidence.inventory import (
     kept_tables,
     take_inventory,
 )
+from bq_steward.unused._evidence.rollup import Overlap, open_rollup, read_past
 from bq_steward.unused._model.evidence import Evidence
-from bq_steward.unused._store import EDGES, KEEPS, SCANS, STARTS, RememberedEdge, Start
-from bq_steward.warehouse._usage import Activity, Reading
-from bq_steward.warehouse.activity import Question, read_activity
-from bq_steward.warehouse.audit_log import COVERAGE_LEAD, Coverage, find_audit_log, log_coverage
+from bq_steward.unused._store import EDGES, KEEPS, STARTS, RememberedEdge, Start
+from bq_steward.warehouse._usage import Activity, Question, Reading
+from bq_steward.warehouse.audit_log import find_audit_log
 from bq_steward.warehouse.edges import job_edges, link_edges, view_edges
 from bq_steward.warehouse.history import JOB_HISTORY_DAYS, SHARING_PERMISSION, History, open_history
 from bq_steward.warehouse.lineage import RETENTION_DAYS, Search, search_lineage
@@ -54,16 +55,20 @@ class Observation:
     remembered: Sequence[RememberedEdge] | None
     notes: tuple[str, ...]
     complete: bool
-    sources: tuple[str, ...] = ()
 
 
 def observe(
-    cloud: Cloud, search: Search | None = None, *, run_id: str | None = None, thrifty: bool = False
+    cloud: Cloud,
+    search: Search | None = None,
+    *,
+    run_id: str | None = None,
+    remember: bool = False,
+    overlap: Overlap = "late",
 ) -> Observation:
     """Gather the evidence, and search lineage unless a finished `search` is handed in.
 
     Calls with one `run_id` share their long queries, and raise `StillRunning` while one runs.
-    `thrifty` leaves out the days of the log that can no longer change a verdict.
+    `remember` brings the rollup up to date.
     """
     config = cloud.config
     settings = required(config.unused, "unused")
@@ -75,7 +80,7 @@ def observe(
     with suppress(Forbidden):
         remembered, marks = recall_edges(cloud), KEEPS.read(cloud)
     views = [view for each in subjects.values() if each.is_view for view in each.members]
-    question = _ask(cloud, history, views, run_id, recalls=thrifty and bool(remembered))
+    question = ask(cloud, views, run_id, inventory)
     now = question.now
     assert now
     lineage = search or start_search(inventory, roots, remembered or ())
@@ -87,13 +92,11 @@ def observe(
         cloud.progress("Reading the history", 0, None)
         return definitions
 
-    def past() -> tuple[Coverage | None, Activity]:
-        log, first = history.log, question.since - COVERAGE_LEAD
-        days = log_coverage(searching, log, first, now=now, key=run_id) if log else None
-        return days, read_activity(searching, history, question, key=run_id)
-
-    definitions, found = both(other_edges, past)
-    coverage, activity = found
+    rollup = open_rollup(searching, history, question, run_id)
+    definitions, past = both(
+        other_edges, partial(read_past, rollup, remember=remember, overlap=overlap)
+    )
+    activity = past.activity
 
     if lineage.gap is None:
         lineage.pending.extend(_vanished(activity.readings, inventory, now))
@@ -111,7 +114,7 @@ def observe(
         *job_edges(activity.readings, resolver),
         *view_edges(definitions, resolver, now),
     ]
-    scope = doubts_by_project(cloud, history, coverage, lineage)
+    scope = doubts_by_project(cloud, history, past.coverage, lineage, past.job_days)
     fed = {_dataset_of(target) for target in {edge.target for edge in edges}}
     readings = _results_as_uses(activity, subjects)
     evidence = Evidence(
@@ -128,9 +131,10 @@ def observe(
         closed=closed_datasets(cloud, inventory, {d for d in fed if d and d.project in scope}),
         synced={dataset for each in config.views for dataset in (each.full, each.restricted)},
         opaque={family_of(view) for view in views if view not in definitions},
+        misses=by_node((resolver.table(each.table), each) for each in activity.misses),
     )
     notes = [doubt.note for doubt in scope.values() if doubt]
-    notes += filter(None, [*history.gaps, lineage.gap, *inventory.gaps])
+    notes += filter(None, [*history.gaps, lineage.gap, *inventory.gaps, *past.notes])
     if unseen := list(history.unseen_subscribers):
         notes.append(
             f"Reads through linked datasets are missing: SHARED_DATASET_USAGE of {some(unseen, 3)} "
@@ -145,7 +149,7 @@ def observe(
         )
     complete = not (history.refused or inventory.forbidden)
     said = tuple(dict.fromkeys(notes))
-    return Observation(evidence, inventory, remembered, said, complete, _sources_of(cloud, history))
+    return Observation(evidence, inventory, remembered, said, complete)
 
 
 def find_roots(config: Config, inventory: Inventory) -> list[TableName]:
@@ -218,35 +222,23 @@ def _dataset_of(node: Node) -> DatasetName | None:
     return node.parent if isinstance(node, TableName) and not is_temporary(node) else None
 
 
-def horizon(cloud: Cloud, now: datetime | None = None, least: int = JOB_HISTORY_DAYS) -> datetime:
+def horizon(cloud: Cloud, now: datetime | None = None) -> datetime:
     """How far back reads, writes and edges are looked for: always some way past the window."""
     lookback = required(cloud.config.unused, "unused").lookback_days
-    return (now or cloud.now()) - timedelta(days=max(least, lookback + _DAYS_BEFORE_WINDOW))
+    days = max(JOB_HISTORY_DAYS, lookback + _DAYS_BEFORE_WINDOW)
+    return (now or cloud.now()) - timedelta(days=days)
 
 
-def _sources_of(cloud: Cloud, history: History) -> tuple[str, ...]:
-    """All that decides which edges a scan finds in the history."""
-    projects = required(cloud.config.unused, "unused").projects
-    log = [f"log {history.log.table}"] if history.log else []
-    return tuple(sorted([*log, *(f"jobs {p}" for p in history.projects), *projects]))
-
-
-def _ask(
-    cloud: Cloud, history: History, views: Sequence[TableName], run_id: str | None, recalls: bool
+def ask(
+    cloud: Cloud,
+    views: Sequence[TableName] = (),
+    run_id: str | None = None,
+    inventory: Inventory | None = None,
 ) -> Question:
-    """With `recalls`, the log is not read where an earlier scan has remembered its edges."""
     settings = required(cloud.config.unused, "unused")
     start = next(iter(STARTS.read(cloud, keys=[run_id])), None) if run_id else None
     if start is None:
-        now = cloud.now()
-        needed = horizon(cloud, now, 0)
-        earlier = SCANS.read(cloud, since=needed) if recalls and history.log else []
-        is_known = any(
-            scan.sources == _sources_of(cloud, history) and scan.summary.scanned_at > needed
-            for scan in earlier
-        )
-        log_horizon = needed if is_known else None
-        start = Start(run_id=run_id or "", now=now, log_horizon=log_horizon, views=list(views))
+        start = Start(run_id=run_id or "", now=cloud.now(), log_horizon=None, views=list(views))
         if run_id:
             STARTS.load(cloud, [start])
     return Question(
@@ -255,6 +247,7 @@ def _ask(
         horizon(cloud, start.now),
         start.views,
         settings.ignore_principals,
+        by_writer=True,
         now=start.now,
-        log_horizon=start.log_horizon,
+        datasets=[*inventory.listed, *inventory.forbidden] if inventory else None,
     )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from bq_steward.runtime.names import DatasetName, TableName
-from bq_steward.warehouse._usage import Reading, Writing
+from bq_steward.warehouse._usage import Miss, Reading, Writing
 from bq_steward.warehouse.edges import Edge
 
 
@@ -61,6 +61,8 @@ class Evidence:
     synced: Collection[DatasetName] = ()
     #: Views whose definitions could not be read.
     opaque: Collection[TableName] = ()
+    #: The jobs that failed for want of a table or family.
+    misses: Mapping[TableName, Sequence[Miss]] = field(default_factory=dict)
 
     @property
     def since(self) -> datetime:

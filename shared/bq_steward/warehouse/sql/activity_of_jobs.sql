@@ -16,6 +16,7 @@ SELECT
   TRUE AS is_work,
   FALSE AS fetched,
   error_result.reason IS NOT NULL AS failed,
+  error_result.message AS error,
   cache_hit,
   query,
   (SELECT STRING_AGG(CONCAT('"', l.key, '":"', l.value, '"'), ',') FROM UNNEST(labels) AS l) AS labels,

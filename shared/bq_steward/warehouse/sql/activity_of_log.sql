@@ -39,6 +39,7 @@ SELECT
   changed_by IS NOT NULL OR job IS NOT NULL AS is_work,
   reason = 'GET_QUERY_RESULTS_REQUEST' AS fetched,
   JSON_QUERY(job, '$.jobStatus.errorResult') IS NOT NULL AS failed,
+  JSON_VALUE(job, '$.jobStatus.errorResult.message') AS error,
   JSON_VALUE(job, '$.jobStats.queryStats.cacheHit') = 'true' AS cache_hit,
   JSON_VALUE(job, '$.jobConfig.queryConfig.query') AS query,
   JSON_QUERY(job, '$.jobConfig.labels') AS labels,

@@ -20,6 +20,7 @@ SELECT
   FALSE AS is_work,
   FALSE AS fetched,
   FALSE AS failed,
+  CAST(NULL AS STRING) AS error,
   FALSE AS cache_hit,
   CAST(NULL AS STRING) AS query,
   CAST(NULL AS STRING) AS labels,

@@ -1,6 +1,7 @@
 SELECT
   SPLIT(resource, '/')[SAFE_OFFSET(1)] AS project,
   DATE(logged_at) AS day,
+  COUNT(*) AS entries,
   LOGICAL_OR(resource LIKE '%/tables/%') AS has_table_entries
 FROM (
 {% include "audit_entries.sql" %}

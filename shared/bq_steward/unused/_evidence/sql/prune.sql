@@ -1,0 +1,1 @@
+DELETE FROM {{ table }} WHERE recorded_at < @before

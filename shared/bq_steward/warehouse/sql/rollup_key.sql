@@ -1,0 +1,1 @@
+kind, source_key, destination_key, shape, ignored, principal, project, how, untraced, is_result, edition
