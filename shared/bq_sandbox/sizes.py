@@ -56,7 +56,8 @@ def partition_of(resource: Mapping[str, Any], column: str | None) -> str:
 def id_of(resource: Mapping[str, Any], partition: Partition) -> str:
     """A partition's name, in a partitioned table."""
     if partition is None:
-        return "__NULL__"
+        by_column = "rangePartitioning" in resource or resource["timePartitioning"].get("field")
+        return "__NULL__" if by_column else "__UNPARTITIONED__"
     if spec := resource.get("rangePartitioning"):
         return "__UNPARTITIONED__" if partition < int(spec["range"]["start"]) else str(partition)
     start = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=partition)

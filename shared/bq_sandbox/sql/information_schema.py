@@ -9,7 +9,7 @@ from bq_sandbox.bigquery.writes import check_location
 from bq_sandbox.catalog import Catalog, Dataset, Json, Ref, Table
 from bq_sandbox.errors import invalid_query, not_found, unimplemented
 from bq_sandbox.schemas import Field, fields_of, literal, repeated, sql_type, walk
-from bq_sandbox.sizes import id_of
+from bq_sandbox.sizes import id_of, partition_of
 from bq_sandbox.sql import job_history, reservations, shared_usage
 from bq_sandbox.sql.sources import Source, pseudo_columns
 from bq_sandbox.values import from_millis
@@ -224,7 +224,6 @@ def _storage(catalog: Catalog, table: Table) -> Rows:
 
 
 def _partitions(catalog: Catalog, table: Table) -> Rows:
-    """Every partition bears the table's time of change."""
     if table.kind in ("VIEW", "MATERIALIZED_VIEW", "EXTERNAL"):
         return
     (rows, size), measured = catalog.size(table), catalog.sizes(table)
@@ -233,9 +232,16 @@ def _partitions(catalog: Catalog, table: Table) -> Rows:
     if not table.partition_column:
         yield None, rows, size, size, changed, tier
         return
-    for partition, count in measured.partition_rows.items():
-        share = size * sum(measured.cells[partition].values()) // max(measured.total, 1)
-        yield id_of(table.json, partition), count, share, share, changed, tier
+    sql = f"SELECT DISTINCT {partition_of(table.json, table.partition_column)} FROM {table.buffer}"
+    streamed = (
+        {key: table.buffered_at for (key,) in catalog.storage.run(sql)} if table.buffer else {}
+    )
+    written = table.written | streamed
+    for partition, count in (dict.fromkeys(streamed, 0) | dict(measured.partition_rows)).items():
+        share = size * sum(measured.cells.get(partition, {}).values()) // max(measured.total, 1)
+        moment = written.get(partition)
+        name = id_of(table.json, partition)
+        yield name, count, share, share, moment.isoformat() if moment else changed, tier
 
 
 def _legacy_tables(catalog: Catalog, table: Table) -> Rows:
