@@ -3,8 +3,6 @@
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -15,15 +13,7 @@ import yaml
 from bq_steward.runtime.clients import Clients
 from tests.bench.unused_baseline import unused_leaves
 from tests.bench.unused_workload import LOG, LOOKBACK, ROOT, SCANNER, Workload
-from tests.harness.processes import sandbox_process
-
-# A child's peak memory begins at its parent's, so a small parent starts the command.
-_MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6, file=sys.stderr)
-"""
+from tests.harness.processes import run_measured, sandbox_process
 
 
 @dataclass
@@ -59,15 +49,8 @@ def command(prefix, roots, *arguments):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "steward.yaml"
         file.write_text(yaml.safe_dump(config))
-        words = [Path(sys.executable).with_name("bq-steward"), "unused", *arguments, "--json"]
-        done = subprocess.run(
-            [sys.executable, "-c", _MEASURE, *words, "--config", file],
-            capture_output=True,
-            text=True,
-        )
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout), float(done.stderr.split()[-1])
+        printed, megabytes = run_measured("unused", *arguments, "--json", "--config", file)
+    return json.loads(printed), megabytes
 
 
 def ours(roots, prefix=None):
