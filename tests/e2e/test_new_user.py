@@ -74,6 +74,11 @@ def test_demo_shows_the_analyst_no_pii(demo):
     assert list(restricted["address"]) == ["city", "country"]
 
 
+def test_demo_finds_addresses_in_free_text(demo):
+    found = {(each["column"], each["kind"], each["share"]) for each in demo["discover"]["columns"]}
+    assert found == {("email", "email", 1), ("body", "email", 0.5)}
+
+
 def test_demo_erases_the_users(demo):
     assert demo["purge"]["state"] == "done"
     assert demo["purge"]["rows_deleted"] == demo["purge"]["rows"] > 0

@@ -22,6 +22,7 @@ _TRY = (
     "doctor",
     "unused explain acme.staging.beacon_hits",
     "views plan",
+    "views discover",
     "purge plan --tables 'acme.analytics.events_*' --where \"user_id = 'u0100'\"",
     "pricing report",
 )
@@ -38,6 +39,9 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     terminal.say(f"SELECT * as {ANALYST}:")
     rows = [(s.table, json.dumps(s.row) if s.row else text("refused", "red")) for s in sights]
     terminal.table(("From", "First row"), rows)
+    discovery = tour.discover()
+    finds = (f"{c.table.table}.{c.column} ({c.kind}, {c.share:.0%})" for c in discovery.columns)
+    terminal.say(f"views discover, from the values: {', '.join(finds)}")
 
     _heading(terminal, "3. Purge", "purge plan, apply --remote → shard-purge-worker")
     receipt = tour.purge()
@@ -56,6 +60,7 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     return {
         "unused": {"summary": scan.summary, "tables": scan.tables},
         "views": sights,
+        "discover": discovery,
         "purge": receipt,
         "pricing": {"marts": routes, "served": served},
         "slack": messages,

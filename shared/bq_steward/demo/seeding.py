@@ -57,7 +57,11 @@ def _crm(sandbox: Remote, rng: random.Random) -> None:
     sandbox.table(
         "acme.crm.tickets",
         {"customer_id": "STRING", "topic": "STRING", "body": "STRING"},
-        [{"customer_id": each, "topic": "billing", "body": "Call me back."} for each in ids[::4]],
+        [
+            {"customer_id": row["customer_id"], "topic": "billing", "body": body}
+            for row in rows[::8]
+            for body in ("Call me back.", f"Please send invoice 4021 to {row['email']} instead.")
+        ],
         age_days=900,
     )
     sandbox.dataset("acme.crm_full")

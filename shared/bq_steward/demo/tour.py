@@ -23,6 +23,7 @@ from bq_steward.runtime.config.loading import FILE_NAME, load_config
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
 from bq_steward.unused import Scan, read_scan
+from bq_steward.views import Discovery, discover_pii
 
 _SHARDS = TableName("acme", "analytics", "events_*")
 
@@ -55,6 +56,9 @@ class Tour:
         [entry] = self.cloud.config.views
         datasets = (entry.source, entry.full, entry.restricted)
         return [self._look(dataset.table("customers")) for dataset in datasets]
+
+    def discover(self) -> Discovery:
+        return discover_pii(self.cloud)
 
     def purge(self) -> Receipt:
         ids = self.cloud.config.path("erase.csv")
