@@ -42,6 +42,7 @@ NOISE = "|".join(
         r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
         rf"(?:(?:^|[ (\x22])[a-z][\w-]*/|(?:version|\bver|\bbuild|\brelease|\brv)\W{{1,4}}){_QUAD}",
         r"://[\w.~+-]+(?::[^\s/@]*)?@",
+        r"[0-9a-f]{20,}@",  # the id of a message
         r"\b(?:git|no-?reply|do-?not-?reply|mailer-daemon)@",
     )
 )

@@ -8,20 +8,23 @@ from dataclasses import dataclass
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.views import ViewSource
-from bq_steward.runtime.errors import EXPECTED, InputError, describe
+from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, describe
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.tabular import to_csv
+from bq_steward.runtime.wording import counted, size
 from bq_steward.views._discover.findings import with_key
 from bq_steward.views._discover.kinds import in_words
 from bq_steward.views._discover.sampling import Order, signs_for
 from bq_steward.views._discover.scope import Scope, scopes_of
 from bq_steward.views._discover.targets import targets_of
 from bq_steward.views.leaves import Leaf
-from bq_steward.views.observe import observe
+from bq_steward.views.observe import Observed, observe
 from bq_steward.views.rules import load_rules
 from bq_steward.warehouse._partitions import read_extents
 
 log = logging.getLogger(__name__)
+
+_TABLES_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def discover_pii(
     unread: list[Unread] = []
     for source in sources:
         try:
-            unread += _order(source, order, cloud)
+            unread += _order(source, observe(source, cloud), order, cloud)
         except EXPECTED as error:
             if isinstance(error, InputError):
                 raise
@@ -120,9 +123,21 @@ def discover_pii(
     return Discovery(columns, unread, sampled, order.estimate)
 
 
-def _order(source: ViewSource, order: Order, cloud: Cloud) -> Iterator[Unread]:
+def try_sampling(source: ViewSource, observed: Observed, cloud: Cloud) -> str:
+    """Price the sample of a few tables, which tests the patterns and the right to read."""
+    order = Order(cloud, cloud.config.max_bytes_billed, "max_bytes_billed")
+    list(_order(source, observed, order, cloud, _TABLES_TRIED))
+    for result in order.left_out:
+        raise StewardError(f"{result.target.scope.name} cannot be sampled: {result.cause}")
+    tables = counted(sum(len(batch.targets) for batch in order.batches), "table")
+    return f"A dry run on {tables} passed. Their sample would bill {size(order.estimate)}."
+
+
+def _order(
+    source: ViewSource, observed: Observed, order: Order, cloud: Cloud, most: int | None = None
+) -> Iterator[Unread]:
     rules, signs = load_rules(source.rules, cloud), signs_for(source, cloud)
-    scopes = scopes_of(source, observe(source, cloud), rules)
+    scopes = scopes_of(source, observed, rules)[:most]
     extents = read_extents(cloud, source.source, [n for s in scopes if s.leaves for n in s.tables])
     targets = []
     for scope in scopes:
