@@ -87,8 +87,8 @@ variable "audit_sink" {
   }
 
   validation {
-    condition     = try(var.audit_sink.retention_days >= local.config.lookback_days + 2, true)
-    error_message = "audit_sink.retention_days must exceed unused.lookback_days by at least 2, or the log could never show a table to be unused."
+    condition     = try(var.audit_sink.retention_days >= min(local.config.lookback_days + 2, 35), true)
+    error_message = "audit_sink.retention_days must be 35 or more, or exceed unused.lookback_days by at least 2: otherwise days leave the log before a monthly scan has read them."
   }
 
   validation {

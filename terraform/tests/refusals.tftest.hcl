@@ -15,7 +15,7 @@ run "too_little" {
   variables {
     schedules    = { unused = "0 6 1 *" }
     slack_secret = null
-    audit_sink   = { parents = ["projects/acme"], retention_days = 90 }
+    audit_sink   = { parents = ["projects/acme"], retention_days = 30 }
   }
 }
 
