@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import yaml
 
+from bq_steward.report.savings import total_savings
 from bq_steward.runtime.config.loading import load_config
+from bq_steward.runtime.config.model import Config
+from tests.report.contents import forest
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -63,3 +68,12 @@ def test_state_of_another_location_is_avoided_by_init_and_fails_status(abroad, s
         assert (outcome.exit_code, "`state_prefix` of its own" in outcome.stdout) == (1, True)
     refused = steward.run("status", *BOTH)
     assert (refused.exit_code, "us.yaml and eu.yaml" in refused.stderr) == (2, True)
+
+
+def test_savings_are_added_only_in_one_currency_and_never_twice():
+    us = forest(4)
+    eu = replace(us, config=Config(project="acme", location="EU"))
+    in_yen = eu.config.prices.model_copy(update={"currency": "JPY"})
+    tokyo = replace(eu, config=eu.config.model_copy(update={"prices": in_yen}))
+    assert total_savings([us, eu]).at_most == 12
+    assert (total_savings([us, us]), total_savings([us, tokyo])) == (None, None)

@@ -125,7 +125,7 @@ def test_the_scan_and_the_routes_are_recorded_by_function_and_by_command(steward
     steward.deploy("lineage-scan", "usage-report")
     with steward.impatient():
         steward.sandbox.fault(body="JOBS", status=400, reason="invalid", times=None)
-        steward.push("pricing-router")
+        assert steward.run("pricing", "refresh").exit_code == 1
         steward.schedule("lineage-scan")
     code, jobs, _ = status(steward)
     assert (code, jobs["unused"]["health"], jobs["pricing"]["health"]) == (1, "failing", "failing")
