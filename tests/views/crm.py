@@ -12,6 +12,7 @@ ANALYST = "analyst@example.com"
 OFFICER = "privacy-officer@example.com"
 USERS = {"id": "INT64", "email": "STRING", "plan": "STRING"}
 USER = {"id": 1, "email": "user@example.com", "plan": "pro"}
+KEY = "acme-ops.bq_steward_views_key.hash_key"
 TAG = {"names": ["projects/acme/locations/us/taxonomies/1/policyTags/2"]}
 
 
@@ -70,6 +71,11 @@ class Crm:
 
     def full(self, view="users"):
         return self.sandbox.rows(f"SELECT * FROM `acme.crm_full.{view}`", OFFICER)
+
+    def key(self):
+        """The key of the hashes, as an administrator can work it out."""
+        [row] = self.sandbox.rows(f"SELECT inner_pad FROM `{KEY}`")
+        return bytes(byte ^ 0x36 for byte in row["inner_pad"])
 
     def columns(self, view="users"):
         """The restricted view's columns, or None if there is no such view."""

@@ -4,10 +4,13 @@ The model of what is approved is written from the documented behaviour, and shar
 the product.
 """
 
+import hmac
 import itertools
 import json
 import os
 import random
+from contextlib import suppress
+from datetime import date
 
 import pytest
 from google.api_core.exceptions import BadRequest
@@ -17,6 +20,11 @@ from tests.views.crm import TAG, field, struct
 
 SEEDS = int(os.environ.get("BQ_STEWARD_VIEW_SEEDS", 6))
 MARKERS = {"STRING": "MARKER", "INTEGER": 6_660_666}
+FORMS = {
+    "STRING": ("hash", "domain", "present"),
+    "INTEGER": ("hash", "present"),
+    "DATE": ("hash", "year", "month", "present"),
+}
 WORDS = ("id", "Email", "select", "src", "名前", "a b", "value", "order")
 
 
@@ -75,7 +83,7 @@ def assert_shows_exactly(crm, rows, visible):
 
 
 def assert_no_marker(rows):
-    assert not any(str(marker) in repr(rows) for marker in MARKERS.values())
+    assert not any(str(marker) in repr(rows).upper() for marker in MARKERS.values())
 
 
 class History:
@@ -167,6 +175,88 @@ def test_no_marker_reaches_a_restricted_view_and_all_else_arrives(crm, seed):
         crm.table(schema=history.schema, rows=rows)
         crm.sync(adopt=night == 0)
         assert_shows_exactly(crm, rows, visible)
+
+
+def personal_row(dice, fields):
+    """A marker in every value: an address, or text that only holds one. A date's is its day."""
+
+    def value(each):
+        if each["type"] == "RECORD":
+            return personal_row(dice, each["fields"])
+        number = dice.randrange(1, 13)
+        texts = [f" MARKER{number}@例{number}.Example.com", "a@example.com, MARKER", "a@MARKER", ""]
+        values = {"INTEGER": MARKERS["INTEGER"], "DATE": f"{1980 + number}-{number:02}-27"}
+        return values.get(each["type"], dice.choice(texts))
+
+    return {
+        each["name"]: [value(each) for _ in range(dice.randrange(4))]
+        if each.get("mode") == "REPEATED"
+        else dice.choice([None, *[value(each)] * 5])
+        for each in fields
+    }
+
+
+def in_form(value, forms, key, path=()):
+    """What the manual says that a reader sees of `value`, where only `forms` are shown."""
+    if isinstance(value, list):
+        return [one for each in value if (one := in_form(each, forms, key, path)) is not None]
+    if isinstance(value, dict):
+        names = {leaf[len(path)] for leaf in forms if leaf[: len(path)] == path}
+        return {name: in_form(value[name], forms, key, (*path, name)) for name in names}
+    if forms.get(path) == "present":
+        return value not in (None, "")
+    if value is None:
+        return None
+    if forms[path] == "hash":
+        return hmac.new(key, str(value).encode(), "sha256").hexdigest()
+    if forms[path] == "domain":
+        return value.partition("@")[2].lower() if value.startswith(" ") else None
+    day = date.fromisoformat(value)
+    return date(day.year, day.month if forms[path] == "month" else 1, 1)
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.unjudged) for seed in range(1, SEEDS // 2))]
+)
+def test_each_form_arrives_and_no_marker_with_it(crm, seed):
+    history = History(seed)
+    dice, schema = history.dice, history.schema
+    for leaf in leaves(schema).values():
+        leaf["type"] = dice.choice(list(FORMS))
+    # Each form of each type also stands alone, in an array, and in an array of structs.
+    fixed = {f"{kind}_{form}": (kind, form) for kind in FORMS for form in FORMS[kind]}
+    schema += [field(name, kind) for name, (kind, _) in fixed.items()]
+    arrays = [field(name, kind, mode="REPEATED") for name, (kind, _) in fixed.items()]
+    schema.append(struct("_key", *arrays, mode="REPEATED"))
+    crm.configure(new_columns=history.mode)
+    canonical = json.JSONEncoder(sort_keys=True, default=str).encode
+    for night in range(3):
+        rules, forms = ["users,absent,yes,"], {}
+        for path, leaf in leaves(schema).items():
+            said = dice.choices([*FORMS[leaf["type"]], ""], k=dice.choice([1, 1, 2]))
+            if not night and path[-1] in fixed:
+                said = [fixed[path[-1]][1]]
+            rules += [f"{dice.choice(['users', '*'])},{'.'.join(path)},yes,{one}" for one in said]
+            rules += [f"users,{'.'.join(path)},no,"] * dice.randrange(2)
+            if len(set(said)) == 1 and said[0] and "policyTags" not in leaf:
+                forms[path] = said[0]
+        crm.rules(*dice.sample(rules, len(rules)), header="table,column,pii,show_as")
+        rows = [personal_row(dice, schema) for _ in range(4)]
+        crm.table(schema=schema, rows=rows)
+        crm.sync()
+
+        seen = crm.safe()
+        assert_no_marker(seen)
+        expected = in_form(rows, forms, crm.key())
+        assert sorted(map(canonical, seen)) == sorted(map(canonical, expected))
+
+        # Until the next run, a retyped column breaks the view or stays in its form.
+        retyped = leaves(schema)[dice.choice(sorted(forms))]
+        retyped["type"] = dice.choice([kind for kind in FORMS if kind != retyped["type"]])
+        crm.table(schema=schema, rows=[personal_row(dice, schema) for _ in range(4)])
+        with suppress(BadRequest):
+            assert_no_marker(crm.safe())
+        dice.choice(list(leaves(schema).values()))["policyTags"] = TAG
 
 
 @pytest.mark.parametrize(

@@ -93,8 +93,12 @@ def run_load(
     rows: Iterable[Mapping[str, object]],
     *,
     step: str,
+    only_if_empty: bool = False,
 ) -> bigquery.LoadJob:
-    """Append `rows` to an existing table: all of them, or none."""
+    """Append `rows` to an existing table: all of them, or none.
+
+    With `only_if_empty`, a table that has rows raises Conflict.
+    """
     lines = io.BytesIO()
     lines.writelines(json.dumps(row, separators=(",", ":")).encode() + b"\n" for row in rows)
     size = lines.tell()
@@ -103,7 +107,7 @@ def run_load(
         schema=schema,
         source_format=bigquery.SourceFormat.NEWLINE_DELIMITED_JSON,
         create_disposition=bigquery.CreateDisposition.CREATE_NEVER,
-        write_disposition=bigquery.WriteDisposition.WRITE_APPEND,
+        write_disposition="WRITE_EMPTY" if only_if_empty else "WRITE_APPEND",
     )
     limits = cloud.limits
 

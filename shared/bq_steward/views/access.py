@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,9 @@ from bq_steward.warehouse.catalog import find_table
 LIMIT = 2500
 _NEAR_LIMIT = 2250
 _ATTEMPTS = 10
+#: An access list gives the first name for the second.
+READING_ROLES = ("READER", "roles/bigquery.dataViewer")
+_MEMBER_KEYS = ("userByEmail", "groupByEmail", "domain", "specialGroup", "iamMember")
 
 Grantee = TableName | DatasetName
 
@@ -137,6 +141,12 @@ def authorize(cloud: Cloud, source: DatasetName, grants: Grants) -> Edit:
             warning = f"The access list of {source} was not tidied: {describe(error)}"
             return Edit(warnings=[warning], written=dataset.modified)
     return edit
+
+
+def member_of(entry: Entry) -> str:
+    """To whom an entry gives its role: an address, a domain or a special group."""
+    name = next((str(entry[key]) for key in _MEMBER_KEYS if key in entry), "")
+    return re.sub("^(user|group|serviceAccount|domain):", "", name)
 
 
 def _grantee(entry: Entry) -> Grantee | None:

@@ -6,11 +6,15 @@ from functools import partial
 from bq_steward.runtime.checks import Check, probe, require_permissions
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.views import ViewSource
+from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.wording import counted, some
+from bq_steward.views._key import hashing, observe_key, readers_of_key
 from bq_steward.views.access import intend, merge
 from bq_steward.views.labels import is_managed
+from bq_steward.views.memory import key_table
 from bq_steward.views.observe import Observed, observe
 from bq_steward.views.rules import load_rules
+from bq_steward.warehouse.catalog import find_table
 
 _BROAD_GROUPS = ("projectReaders", "projectWriters", "allAuthenticatedUsers")
 
@@ -61,6 +65,27 @@ def _source_checks(source: ViewSource, cloud: Cloud) -> Iterator[Check]:
                 optional=True,
             )
         yield from _side_doors(source, observed)
+        if hashing(observed):
+            yield _key_check(source, observed, cloud)
+
+
+def _key_check(source: ViewSource, observed: Observed, cloud: Cloud) -> Check:
+    table = key_table(cloud.config)
+
+    def look() -> str:
+        key = observe_key(cloud)
+        key.check(in_use=True)
+        if readers := readers_of_key(key, observed.datasets[source.restricted]):
+            raise StewardError(f"{some(readers)} may read {table}, and so can hash a guess.")
+        if (found := find_table(cloud, table)) and found.expires:
+            raise StewardError(f"{table} expires on {found.expires:%Y-%m-%d}.")
+        return f"{table} is the key that was made, and closed to readers of {source.restricted}."
+
+    fix = (
+        f"Keep {table} as it was made, with no expiry. On {table.parent}, grant "
+        "roles/bigquery.dataOwner to whoever applies, and nothing to anybody else."
+    )
+    return probe(f"Key of the hashes in {source.restricted}", look, fix)
 
 
 def _authorization(source: ViewSource, observed: Observed) -> Check:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.tabular import fold
+from bq_steward.views._forms import misfit
 from bq_steward.views.leaves import Leaf
 from bq_steward.views.rules import Rule, Rules
 from bq_steward.views.subjects import view_names
@@ -60,41 +61,79 @@ class RuleBook:
             bound += separated(rule, paths)
         return TableRules(bound)
 
+    def check_forms(self, table: TableName, rules: "TableRules", columns: Sequence[Leaf]) -> None:
+        """Refuse a form that cannot be given. A leaf that is hidden anyway needs none."""
+        for leaf in columns:
+            if leaf.guarded or not (form := rules.form(leaf.folded)):
+                continue
+            for rule in rules.calling_pii(leaf.folded):
+                cause = misfit(form, leaf.type)
+                if len(rule.path) > len(leaf.folded):
+                    cause = (
+                        f'is {leaf.type}, and show_as cannot reach "{rule.column}" inside it. '
+                        "Leave show_as empty to hide the column."
+                    )
+                if cause:
+                    raise InputError(
+                        f"{self.rules.place(rule)}: {table.dataset}.{table.table}.{leaf.name} "
+                        f"{cause} No view was changed."
+                    )
+
 
 class TableRules:
     """The rules for one table, found by a leaf's path."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._pii: dict[FieldPath, Rule] = {}
-        self._pii_within: dict[FieldPath, Rule] = {}
+        # The first rule of each form, of which hiding is one.
+        self._pii: dict[FieldPath, dict[str, Rule]] = defaultdict(dict)
+        self._pii_within: dict[FieldPath, dict[str, Rule]] = defaultdict(dict)
+        self._forming: dict[FieldPath, dict[str, Rule]] = defaultdict(dict)
         self._clearing: dict[FieldPath, dict[str, Rule]] = defaultdict(dict)
-        #: A name for each `pii=no` rule, which outlasts sorting the rows.
+        #: A name for each `pii=no` or `show_as` rule, which outlasts sorting the rows.
         self.clearances: set[str] = set()
         repeats: Counter[str] = Counter()
         for rule in rules:
             if rule.pii:
-                self._pii.setdefault(rule.path, rule)
-                self._pii_within.update({rule.path[:end]: rule for end in range(len(rule.path))})
-                continue
-            words = f"{rule.table}/{rule.column}"
+                self._pii[rule.path].setdefault(rule.form, rule)
+                for end in range(len(rule.path)):
+                    self._pii_within[rule.path[:end]][rule.form] = rule
+                if not rule.form:
+                    continue
+            words = "/".join(filter(None, (rule.table, rule.column, rule.form)))
             repeats[words] += 1  # the same words again are a further approval
             name = f"{words}/{repeats[words]}"
             self.clearances.add(name)
-            self._clearing[rule.path][name] = rule
+            (self._forming if rule.pii else self._clearing)[rule.path][name] = rule
 
     def hiding(self, path: FieldPath) -> Rule | None:
         """A rule for a key inside a JSON or text column hides the whole of that column."""
-        for end in range(len(path), -1, -1):
-            if rule := self._pii.get(path[:end]):
-                return rule
-        return self._pii_within.get(path)
+        return min(self.calling_pii(path), key=lambda rule: bool(rule.form), default=None)
+
+    def calling_pii(self, path: FieldPath) -> list[Rule]:
+        """The PII rules that speak of a leaf, the nearest first."""
+        around = (self._pii.get(path[:end]) for end in range(len(path), -1, -1))
+        groups = filter(None, (*around, self._pii_within.get(path)))
+        return [rule for group in groups for rule in group.values()]
+
+    def form(self, path: FieldPath) -> str:
+        """The form on which all the PII rules for a leaf agree. Otherwise hiding wins."""
+        forms = {rule.form for rule in self.calling_pii(path)}
+        return forms.pop() if len(forms) == 1 else ""
+
+    def forming(self, path: FieldPath) -> dict[str, Rule]:
+        """The `show_as` rules by their names, the nearest first."""
+        return _around(self._forming, path)
 
     def clearing(self, path: FieldPath) -> dict[str, Rule]:
         """The `pii=no` rules by their names, the nearest first."""
-        found: dict[str, Rule] = {}
-        for end in range(len(path), -1, -1):
-            found.update(self._clearing.get(path[:end], ()))
-        return found
+        return _around(self._clearing, path)
+
+
+def _around(rules: dict[FieldPath, dict[str, Rule]], path: FieldPath) -> dict[str, Rule]:
+    found: dict[str, Rule] = {}
+    for end in range(len(path), -1, -1):
+        found.update(rules.get(path[:end], ()))
+    return found
 
 
 def reach(columns: Iterable[Leaf]) -> set[FieldPath]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.state import Event, StateTable
 
@@ -21,10 +22,12 @@ class Review(Event):
     approved: dict[str, str] = {}  # noqa: RUF012 (pydantic copies a default)
     #: Paths that have been PII or tagged since they were last approved.
     revoked: tuple[str, ...] = ()
-    #: The `pii=no` rules that have had their effect.
+    #: The `pii=no` and `show_as` rules that have had their effect.
     applied: tuple[str, ...] = ()
     shown: tuple[str, ...] = ()
     missing_since: datetime | None = None
+    #: The PII paths that the view shows in a safe form, each with it. They are not in `shown`.
+    forms: dict[str, str] = {}  # noqa: RUF012
 
 
 class Exposure(Event):
@@ -33,7 +36,7 @@ class Exposure(Event):
     table: TableName
     columns: tuple[str, ...]
     reason: str
-    #: The row of the `pii=no` rule, if a rule is the reason.
+    #: The row of the `pii=no` or `show_as` rule, if a rule is the reason.
     rule_row: int | None
     exposed_at: datetime
     #: How an earlier release remembered the post, which is now a row of `posts`.
@@ -58,6 +61,11 @@ EXPOSURES = StateTable(
     key=lambda each: f"{each.exposed_at.isoformat()} {each.table.table} {each.columns[0]}",
     scope=lambda each: each.table.parent,
 )
+
+
+def key_table(config: Config) -> TableName:
+    """The key of the hashes is apart from the state, which dashboards and planners may read."""
+    return config.state_dataset("views_key").table("hash_key")
 
 
 def recall(cloud: Cloud, source: DatasetName) -> dict[TableName, Review]:

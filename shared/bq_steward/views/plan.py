@@ -1,7 +1,7 @@
 """What a sync intends, and what came of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -79,6 +79,21 @@ class Grants:
 
 
 @dataclass(frozen=True)
+class KeyPlan:
+    """What the views that hash need."""
+
+    table: TableName
+    #: That of the key, if there is none yet.
+    creations: Sequence[Change] = ()
+    recorded: bool = False
+    #: Our part of the access list of the key's dataset.
+    grants: Grants | None = None
+    access_change: Change | None = None
+    #: Why the key could not be checked. Such a plan cannot be applied.
+    refused: str = ""
+
+
+@dataclass(frozen=True)
 class ViewPlan:
     source: ViewSource
     rules: Rules
@@ -103,14 +118,19 @@ class ViewPlan:
     families: Sequence[Subject] = ()
     #: What to record as the access list's age if it is not written, where nothing is on record.
     access_age: datetime | None = None
+    #: The leaves that each restricted view is to show in a safe form, by source table and key.
+    forms: Mapping[TableName, Mapping[str, str]] = field(default_factory=dict)
+    #: None if no view is to hash.
+    key: KeyPlan | None = None
 
     @property
     def changes(self) -> list[Change]:
         return [
+            *(self.key.creations if self.key else ()),
             *(write.change for write in self.writes if write.hides),
             *(Change(name, "create", "only its owners can read it") for name in self.new_datasets),
             *(write.change for write in self.writes if not write.hides),
-            *filter(None, [self.access_change]),
+            *filter(None, [self.access_change, self.key and self.key.access_change]),
         ]
 
     @property

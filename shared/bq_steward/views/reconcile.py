@@ -9,7 +9,8 @@ from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted, some
 from bq_steward.views import access
-from bq_steward.views.definitions import full_view, restricted_view, subject_of
+from bq_steward.views._forms import Forms
+from bq_steward.views.definitions import forms_of, full_view, restricted_view, subject_of
 from bq_steward.views.differences import compare, why_hidden
 from bq_steward.views.labels import is_managed
 from bq_steward.views.leaves import leaves, pruned
@@ -19,7 +20,7 @@ from bq_steward.views.memory import Exposure, Review, is_later
 from bq_steward.views.observe import Observed, View
 from bq_steward.views.plan import Held, Problem, ViewPlan, Write
 from bq_steward.views.review import Mode, Verdict, judge, withdraw
-from bq_steward.views.rules import Rules
+from bq_steward.views.rules import Rule, Rules
 from bq_steward.views.subjects import UNSERVED_KINDS, Subject, find_subjects, view_names
 from bq_steward.warehouse.columns import Schema
 
@@ -27,7 +28,15 @@ from bq_steward.warehouse.columns import Schema
 GRACE = timedelta(days=1)
 
 
-def reconcile(source: ViewSource, observed: Observed, rules: Rules, *, adopt: bool) -> ViewPlan:
+def reconcile(
+    source: ViewSource,
+    observed: Observed,
+    rules: Rules,
+    *,
+    adopt: bool,
+    key: TableName | None = None,
+) -> ViewPlan:
+    """`key` is the table of the key, for the views that hash."""
     mode: Mode = "adopt" if adopt else source.new_columns
     has_views = any(name.parent == source.restricted for name in observed.views)
     if mode == "hold" and has_views and not (observed.reviews or observed.reviews_refused):
@@ -36,18 +45,27 @@ def reconcile(source: ViewSource, observed: Observed, rules: Rules, *, adopt: bo
             f"{source.source} is gone. Restore the state table `reviews`, or check the rules and "
             "run `bq-steward views apply --adopt`. No view was changed."
         )
-    return _Planner(source, observed, rules, mode).plan()
+    return _Planner(source, observed, rules, mode, key).plan()
 
 
 class _Planner:
-    def __init__(self, source: ViewSource, observed: Observed, rules: Rules, mode: Mode) -> None:
+    def __init__(
+        self,
+        source: ViewSource,
+        observed: Observed,
+        rules: Rules,
+        mode: Mode,
+        key: TableName | None,
+    ) -> None:
         self.source, self.observed, self.rules, self.mode = source, observed, rules, mode
+        self.key = key
         self.book = RuleBook(rules, source.source)
         self.writes: list[Write] = []
         self.held: list[Held] = []
         self.exposures: list[Exposure] = []
         self.reviews: list[Review] = []
         self.shown: dict[TableName, frozenset[str]] = {}
+        self.forms: dict[TableName, Forms] = {}
         self.problems: list[Problem] = []
         self.warnings: list[str] = []
         reads = {name: subject_of(view.sql) for name, view in observed.views.items()}
@@ -93,6 +111,7 @@ class _Planner:
             exposures=self.exposures,
             reviews=self.reviews,
             shown=self.shown,
+            forms=self.forms,
             problems=[*self.problems, *edit.problems],
             warnings=[*self.warnings, *edit.warnings],
             reviews_refused=observed.reviews_refused,
@@ -114,17 +133,19 @@ class _Planner:
         self._mind_masking(subject, [leaf.name for leaf in columns if leaf.guarded])
         before = self._review_of(subject.name, self.observed.views.get(restricted))
         rules = self.book.bind(subject.name.table, subject.view, columns)
+        self.book.check_forms(subject.name, rules, columns)
         verdict = judge(columns, rules, before, self.mode)
-        shown, hidden = frozenset(verdict.review.shown), dict(verdict.hidden)
+        shown, hidden = _showing(verdict.review), dict(verdict.hidden)
         self.held += (
             Held(subject.name, leaf.name, leaf.type, looks_like_pii(leaf.name), hidden[leaf.key])
             for leaf in verdict.held
         )
         if self._is_overtaken(before):
-            hidden |= dict.fromkeys(shown.difference(before.shown), "a later sync hides it")
-            shown = shown.intersection(before.shown)
+            agreed = _common(shown, _showing(before))
+            hidden |= dict.fromkeys(shown.keys() - agreed.keys(), "a later sync hides it")
+            shown = agreed
         if self._clashes(restricted):
-            self._keep(verdict.review.model_copy(update={"shown": ()}), before)
+            self._keep(verdict.review.model_copy(update={"shown": (), "forms": {}}), before)
             return
         if self._keep(verdict.review, before):
             self._record_exposures(subject.name, verdict)
@@ -133,20 +154,23 @@ class _Planner:
                 f"{subject.name}: no rule names {counted(len(likely), 'column')} that may be PII: "
                 f"{', '.join(likely)}."
             )
-        self.shown[subject.name] = shown
+        self.forms[subject.name] = forms = {key: form for key, form in shown.items() if form}
+        self.shown[subject.name] = frozenset(shown.keys() - forms.keys())
         if write := self._restriction(subject, schema, shown, hidden):
-            if write.hides:
-                listed = leaves(self.observed.views[restricted].schema.columns)
-                if (kept := shown.intersection(leaf.key for leaf in listed)) != shown:
-                    narrowed = self._restriction(subject, schema, kept, hidden)
-                    write = replace(write, hides=narrowed is not None, narrowed=narrowed)
+            kept = (
+                _common(shown, _listed(self.observed.views[restricted])) if write.hides else shown
+            )
+            if kept != shown:
+                narrowed = self._restriction(subject, schema, kept, hidden)
+                write = replace(write, hides=narrowed is not None, narrowed=narrowed)
             self.writes.append(write)
         partitioning = (schema.partitioned_by or "").lower()
-        if shown and partitioning in hidden and subject.newest in self.observed.filter_required:
-            self.warnings.append(
-                f"Nobody can query {restricted}: its source requires a filter on "
-                f"{schema.partitioned_by}, which is hidden ({hidden[partitioning]})."
-            )
+        if shown and subject.newest in self.observed.filter_required:
+            needs = f"its source requires a filter on {schema.partitioned_by}, which is"
+            if why := hidden.get(partitioning):
+                self.warnings.append(f"Nobody can query {restricted}: {needs} hidden ({why}).")
+            elif form := forms.get(partitioning):
+                self.warnings.append(f"BigQuery may refuse {restricted}: {needs} shown as {form}.")
 
     def _mind_masking(self, subject: Subject, guarded: list[str]) -> None:
         if not (subject.name.is_wildcard and guarded):
@@ -159,14 +183,16 @@ class _Planner:
             self.warnings.append(f"{subject.name}: {cause} {some(guarded)} masked.")
 
     def _restriction(
-        self, subject: Subject, schema: Schema, shown: frozenset[str], hidden: dict[str, str]
+        self, subject: Subject, schema: Schema, shown: Forms, hidden: dict[str, str]
     ) -> Write | None:
         """The write after which the restricted view shows `shown`, if it needs one."""
         name = self.source.restricted.table(subject.view)
         view = self.observed.views.get(name)
         if shown:
             columns = pruned(schema.columns, shown)
-            wanted = restricted_view(subject, schema, columns, self._description(subject))
+            forms = {key: form for key, form in shown.items() if form}
+            about = self._description(subject)
+            wanted = restricted_view(subject, schema, columns, about, forms, self.key)
             return compare(name, view, wanted, hidden)
         causes = some(list(dict.fromkeys(hidden.values())))
         reason = f"nothing is left to show ({causes or 'its columns are gone'})"
@@ -207,7 +233,12 @@ class _Planner:
                 rules = self.book.bind(table.table, view.name.table, columns)
                 before = self._review_of(table, view)
                 held = judge(leaves(read_as.columns), rules, before, self.source.new_columns).hidden
-                if pii := [leaf.name for leaf in columns if rules.hiding(leaf.folded)]:
+                forms = forms_of(view.sql)
+                if pii := [
+                    leaf.name
+                    for leaf in columns
+                    if rules.hiding(leaf.folded) and rules.form(leaf.folded) != forms.get(leaf.key)
+                ]:
                     self._remove(view.name, f"it shows PII ({some(pii)}), and cannot be rewritten")
                 elif names := [leaf.name for leaf in columns if why_hidden(leaf.key, held)]:
                     reason = f"it shows {some(names)}, now retyped or tagged"
@@ -236,9 +267,10 @@ class _Planner:
             return stored
         # Somebody who cannot read the state still sees what the view shows today.
         columns = view.schema.columns if view and self.observed.reviews_refused else ()
-        shown = {leaf.key: leaf.type for leaf in leaves(columns)}
+        forms = dict(forms_of(view.sql)) if view and columns else {}
+        shown = {leaf.key: leaf.type for leaf in leaves(columns) if leaf.key not in forms}
         as_of = self.rules.read_at - timedelta(microseconds=1)
-        return Review(table=table, as_of=as_of, approved=shown, shown=tuple(shown))
+        return Review(table=table, as_of=as_of, approved=shown, shown=tuple(shown), forms=forms)
 
     def _is_overtaken(self, review: Review) -> bool:
         return is_later(review.as_of, self.rules.read_at, self.observed.now)
@@ -259,8 +291,26 @@ class _Planner:
                     columns=tuple(leaf.name for leaf in exposed),
                     reason=cause
                     if isinstance(cause, str)
-                    else f"pii=no in {self.rules.place(cause)}",
+                    else f"{_saying(cause)} in {self.rules.place(cause)}",
                     rule_row=None if isinstance(cause, str) else cause.row,
                     exposed_at=self.rules.read_at,
                 )
             )
+
+
+def _saying(rule: Rule) -> str:
+    return f"show_as={rule.form}" if rule.form else "pii=no"
+
+
+def _showing(review: Review) -> Forms:
+    """Each leaf that is shown, with its form. The form of one shown as it is, is empty."""
+    return dict.fromkeys(review.shown, "") | review.forms
+
+
+def _listed(view: View) -> Forms:
+    forms = forms_of(view.sql)
+    return {leaf.key: forms.get(leaf.key, "") for leaf in leaves(view.schema.columns)}
+
+
+def _common(shown: Forms, other: Forms) -> Forms:
+    return {key: form for key, form in shown.items() if other.get(key) == form}

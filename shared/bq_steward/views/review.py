@@ -36,15 +36,25 @@ def judge(columns: Sequence[Leaf], rules: TableRules, before: Review, mode: Mode
     applied_before, shown_before = set(before.applied), set(before.shown)
     applied: set[str] = set()
     shown, held, unlisted = [], [], []
-    hidden = {}
+    hidden, forms = {}, {}
     exposed: dict[Rule | str, list[Leaf]] = defaultdict(list)
     for leaf in columns:
         clearing = rules.clearing(leaf.folded)
         applied.update(clearing)
         if (rule := rules.hiding(leaf.folded)) or leaf.guarded:
-            hidden[leaf.key] = f"PII by row {rule.row}" if rule else "policy tag"
             approved.pop(leaf.key, None)
             revoked.add(leaf.key)
+            forming = rules.forming(leaf.folded)
+            applied.update(forming)
+            if leaf.guarded or not (rules.form(leaf.folded) and forming):
+                hidden[leaf.key] = _withheld(leaf, rule, rules)
+            elif by := _forming(leaf, forming, before, mode):
+                forms[leaf.key] = by.form
+                if before.forms.get(leaf.key) != by.form:
+                    exposed[by].append(leaf)
+            else:
+                hidden[leaf.key] = _older("not reviewed", forming)
+                held.append(leaf)
             continue
         cause: Rule | str | None = next(
             (
@@ -78,6 +88,7 @@ def judge(columns: Sequence[Leaf], rules: TableRules, before: Review, mode: Mode
         "revoked": tuple(sorted(revoked)),
         "applied": tuple(sorted(applied)),
         "shown": tuple(shown),
+        "forms": forms,
         "missing_since": None,
     }
     return Verdict(before.model_copy(update=after), hidden, held, exposed, unlisted)
@@ -86,15 +97,35 @@ def judge(columns: Sequence[Leaf], rules: TableRules, before: Review, mode: Mode
 def withdraw(review: Review, rules: TableRules) -> Review:
     """`review` without what the rules call PII, whether or not the table has it at present."""
     pii = {key for key in {*review.approved, *review.shown} if rules.hiding(folded(key))}
-    if not pii:
+    forms = {key: form for key, form in review.forms.items() if rules.form(folded(key)) == form}
+    if not pii and forms == review.forms:
         return review
     return review.model_copy(
         update={
             "approved": {key: kind for key, kind in review.approved.items() if key not in pii},
             "revoked": tuple(sorted(pii.union(review.revoked))),
             "shown": tuple(key for key in review.shown if key not in pii),
+            "forms": forms,
         }
     )
+
+
+def _withheld(leaf: Leaf, rule: Rule | None, rules: TableRules) -> str:
+    if rule and not rule.form:
+        return f"PII by row {rule.row}"
+    if leaf.guarded:
+        return "policy tag"
+    rows = sorted({each.row for each in rules.calling_pii(leaf.folded)})
+    return f"PII by rows {' and '.join(map(str, rows))}, which disagree on show_as"
+
+
+def _forming(leaf: Leaf, forming: Mapping[str, Rule], before: Review, mode: Mode) -> Rule | None:
+    """The rule by which `leaf` appears in its form. One for a struct knew no later field."""
+    for name, rule in forming.items():
+        seen = name not in before.applied or before.forms.get(leaf.key) == rule.form
+        if seen or mode != "hold" or rule.path in ((), leaf.folded):
+            return rule
+    return None
 
 
 def _still_covers(rule: Rule, leaf: Leaf, approved_type: str | None) -> bool:
@@ -111,6 +142,8 @@ def _waiting(leaf: Leaf, before: Review, clearing: Mapping[str, Rule]) -> str:
         state = f"was {before.approved[leaf.key]}, is now {leaf.type}"
     else:
         state = "was PII or tagged" if leaf.key in before.revoked else "not reviewed"
-    if clearing:
-        return f"{state}; row {next(iter(clearing.values())).row} is older, so add a row for it"
-    return state
+    return _older(state, clearing) if clearing else state
+
+
+def _older(state: str, rules: Mapping[str, Rule]) -> str:
+    return f"{state}; row {next(iter(rules.values())).row} is older, so add a row for it"

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import InputError
+from bq_steward.runtime.errors import InputError, suggestion
 from bq_steward.runtime.names import BadName, TableName
 from bq_steward.runtime.sheets import is_url, read_sheet
 from bq_steward.runtime.tabular import Headings, Record, Row, fold, read_rows, records
+from bq_steward.views._forms import FORMS
 from bq_steward.warehouse.columns import FieldPath
 
 MAX_BYTES = 10 * 2**20
@@ -32,6 +33,7 @@ HEADINGS = Headings(
             *("is pii", "pii flag", "contains pii", "personal data", "sensitive"),
             *("個人情報", "個人情報フラグ", "個人情報有無"),
         ),
+        "show_as": ("shown as",),
     },
     required=("table", "column"),
 )
@@ -41,6 +43,9 @@ _YES = "yes y true t 1 1.0 pii x ✓ ✔ ✅ ☑ ○ ◯ 〇 ● はい あり �
 _NO = "no n false f 0 0.0 notpii nonpii × ✕ ✖ ✗ ❌ いいえ なし 無 無し 非該当 対象外"
 _ANSWERS = dict.fromkeys(["", *_YES.split()], True) | dict.fromkeys(_NO.split(), False)
 _ANSWER_NOISE = re.compile(r"(?<=\w)[ _-](?=\w)|(?<=\w)\.$|\ufe0f")
+_FORMS = {name: name for name in FORMS} | dict.fromkeys(["", "-", "hide", "hidden", "非表示"], "")
+_FORMS |= {"hashed": "hash", "ハッシュ": "hash", "ドメイン": "domain", "有無": "present"}
+_FORMS |= {"年": "year", "年月": "month", "月": "month"}
 # No table or column name can hold any of these.
 _SEPARATORS = re.compile(r"[,;/、・\r\n\t]")
 _QUOTES = re.compile(r'[`"“”‘’「」\u200b-\u200f\u2060\ufeff]')
@@ -64,6 +69,8 @@ class Rule:
     pii: bool
     #: The other cells of a row that is wider than the header.
     strays: tuple[str, ...] = ()
+    #: The safe form in which a PII column may appear; empty to hide it.
+    form: str = ""
 
     @property
     def column(self) -> str:
@@ -129,13 +136,14 @@ def _rules_of(record: Record) -> Iterator[Rule]:
             f'the table "{tables[0][:80]}" has no column. Name one, or write * for the whole table.'
         )
     pii = _answer(record.values["pii"])
+    form = _form(record.values["show_as"], pii)
     paths = [_path(column) for column in columns]
     strays = tuple(map(fold, record.overflow))
     for dataset in _names(record.values["dataset"]) or [""]:
         for written in tables:
             scope, table = _table(written, _dataset(dataset))
             for path in paths:
-                yield Rule(record.number, scope, table, path, pii, strays)
+                yield Rule(record.number, scope, table, path, pii, strays, form)
 
 
 def _names(cell: str) -> list[str]:
@@ -148,6 +156,21 @@ def _answer(cell: str) -> bool:
     if answer is None:
         raise InputError(f'pii is "{cell[:80]}". Write yes or no, or leave it empty for yes.')
     return answer
+
+
+def _form(cell: str, pii: bool) -> str:
+    word = _QUOTES.sub("", fold(cell)).strip("'. ")
+    if word not in _FORMS:
+        raise InputError(
+            f'show_as is "{cell[:80]}".{suggestion(word, FORMS)} Write one of '
+            f"{', '.join(FORMS)}, or leave it empty to hide the column."
+        )
+    if _FORMS[word] and not pii:
+        raise InputError(
+            f"pii is no, which shows the column as it is, but show_as is {_FORMS[word]}. "
+            "Set pii to yes, or empty show_as."
+        )
+    return _FORMS[word]
 
 
 def _dataset(written: str) -> str:

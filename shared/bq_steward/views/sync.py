@@ -22,10 +22,18 @@ from bq_steward.runtime.errors import (
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import identifier, render
+from bq_steward.views._key import settle_key, with_key
 from bq_steward.views.access import Edit, authorize
-from bq_steward.views.memory import AUTHORIZATIONS, Authorization, is_later, recall, remember
+from bq_steward.views.memory import (
+    AUTHORIZATIONS,
+    Authorization,
+    is_later,
+    key_table,
+    recall,
+    remember,
+)
 from bq_steward.views.observe import observe
-from bq_steward.views.plan import Outcome, Problem, ViewPlan
+from bq_steward.views.plan import Grants, Outcome, Problem, ViewPlan
 from bq_steward.views.reconcile import reconcile
 from bq_steward.views.rules import Rules, load_rules
 from bq_steward.views.subjects import Subject
@@ -81,12 +89,15 @@ def check_applicable(plan: ViewPlan) -> None:
             f"Cannot read what was approved for {plan.source.source}, so no view was changed. "
             f"{plan.reviews_refused}"
         )
+    if plan.key and plan.key.refused:
+        raise StewardError(f"{plan.key.refused} No view was changed.")
 
 
 def _plan(source: ViewSource, rules: Rules, cloud: Cloud, *, adopt: bool) -> ViewPlan:
     observed = observe(source, cloud)
     warnings = vet(source, observed, rules, cloud, adopt=adopt)
-    plan = reconcile(source, observed, rules, adopt=adopt)
+    plan = reconcile(source, observed, rules, adopt=adopt, key=key_table(cloud.config))
+    plan = with_key(plan, observed, cloud)
     if plan.reviews_refused:
         warnings.append(
             f"Could not read what was approved for {source.source}, so this plan takes what the "
@@ -112,7 +123,10 @@ def _newer_rules(plan: ViewPlan, cloud: Cloud) -> Rules | None:
         return rules
     for table, review in recall(cloud, plan.source.source).items():
         later = is_later(review.as_of, plan.rules.read_at, cloud.now())
-        if later and not plan.shown.get(table, frozenset()).issubset(review.shown):
+        if later and not (
+            plan.shown.get(table, frozenset()).issubset(review.shown)
+            and plan.forms.get(table, {}).items() <= review.forms.items()
+        ):
             return plan.rules
     return None
 
@@ -122,6 +136,8 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
     source = plan.source.source
     writer = Writer(cloud, source, plan.rules.read_at)
     try:
+        if plan.key:
+            settle_key(plan.key, cloud)
         remember(cloud, plan.reviews, plan.exposures)
     except EXPECTED as error:
         # Nothing is exposed without its record, but hiding need not wait for one.
@@ -133,7 +149,11 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
     for name in plan.new_datasets:
         create_dataset(cloud, name, "views")
     writer.write_all([write for write in plan.writes if not write.hides], "Writing views")
-    edit = _authorize(plan, writer, cloud) if plan.writes or plan.access_change else Edit()
+    edit, key, key_edit = Edit(), plan.key, Edit()
+    if plan.writes or plan.access_change:
+        edit = _authorize(source, plan.grants, writer, cloud)
+    if key and key.grants and (plan.writes or key.access_change):
+        key_edit = _authorize(key.table.parent, key.grants, writer, cloud)
     if written := edit.written or plan.access_age:
         try:
             AUTHORIZATIONS.stream(cloud, [Authorization(source=source, as_of=written)])
@@ -144,6 +164,7 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
         plan,
         writes=[made[w.view] for w in plan.writes if w.view in made],
         access_change=edit.change,
+        key=key and replace(key, access_change=key_edit.change),
     )
     failed = sorted(writer.problems, key=str)
     return Outcome(
@@ -151,23 +172,22 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
         done.changes,
         plan.held,
         plan.exposures,
-        problems=list(dict.fromkeys([*plan.problems, *failed, *edit.problems])),
+        problems=list(dict.fromkeys([*plan.problems, *failed, *edit.problems, *key_edit.problems])),
         warnings=list(dict.fromkeys([*plan.warnings, *writer.warnings, *edit.warnings])),
         remaining=len(writer.undone) - len(failed),
     )
 
 
-def _authorize(plan: ViewPlan, writer: Writer, cloud: Cloud) -> Edit:
+def _authorize(dataset: DatasetName, grants: Grants, writer: Writer, cloud: Cloud) -> Edit:
     """Authorize what now exists. The list is read afresh: an update may have cost an entry."""
-    source = plan.source.source
     absent = {write.view for write in writer.undone if write.action == "create"}
     absent |= {write.view for write in writer.made if write.action == "remove"}
-    wanted = [name for name in plan.grants.wanted if name not in absent]
+    wanted = [name for name in grants.wanted if name not in absent]
     try:
-        return authorize(cloud, source, replace(plan.grants, wanted=wanted))
+        return authorize(cloud, dataset, replace(grants, wanted=wanted))
     except EXPECTED as error:
         cause = f"its views could not be authorized. {describe(error)}"
-        return Edit(problems=[Problem(source, cause, is_passing(error))])
+        return Edit(problems=[Problem(dataset, cause, is_passing(error))])
 
 
 def _unreadable(cloud: Cloud, families: Sequence[Subject]) -> list[Problem]:
