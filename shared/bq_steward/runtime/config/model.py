@@ -23,6 +23,7 @@ STATE_DATASETS = (
     "unused",
     "retired",
     "views",
+    "views_key",
     "purge",
     "purge_requests",
     "pricing",
