@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from bq_steward import purge
 from bq_steward.cli.terminal import Terminal
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.wording import and_more, counted, the_rest
+from bq_steward.runtime.wording import and_more, counted, some, the_rest
 
 _LISTED = 40
 _STYLES = {"done": "green", "restored": "green", "waiting": "yellow", "failed": "red"}
@@ -24,20 +24,23 @@ def show_plan(terminal: Terminal, plan: purge.Plan) -> None:
     selection, audience = plan.selection, plan.audience
     terminal.say(f"Plan {plan.id} would erase {purge.phrases.extent(plan)}.", "bold")
     dates = purge.phrases.dates(selection.first_day, selection.last_day)
-    terminal.say(f"Tables: {_names(selection.targets)}, {dates}")
+    terminal.say(f"Tables: {some(selection.targets, _LISTED)}, {dates}")
+    if selection.batch:
+        _list(terminal, "Changes", [f"{t}: {said}" for t, said in purge.phrases.changes(plan)])
     for ids in plan.id_lists:
         rows, more = _names(ids.unmatched_rows), ids.unmatched - len(ids.unmatched_rows)
         rows += f" {and_more(more)}" if more else ""
         terminal.say(purge.phrases.id_list(ids) + (f" (file rows: {rows})" if rows else ""))
     _show_near_misses(terminal, plan)
     if plan.shards:
+        one_dataset = _in_one_dataset(selection.targets)
         largest = sorted(plan.shards, key=lambda shard: -shard.rows)[:_LISTED]
         terminal.say()
         terminal.table(
             ("Table", "Matching", "Of", "Share"),
             (
                 (
-                    _short(s.table, selection.targets),
+                    s.table.table if one_dataset else s.table,
                     f"{s.rows:,}",
                     f"{s.total_rows:,}",
                     purge.phrases.percent(s.rows, s.total_rows),
@@ -55,12 +58,13 @@ def show_plan(terminal: Terminal, plan: purge.Plan) -> None:
     _show_copies(terminal, plan)
     if any(copy.ends is None for copy in plan.copies):
         terminal.say("The rows will not be beyond recovery while a copy that never expires exists.")
-    terminal.say()
-    terminal.say(
-        "The first shard's delete, which takes nothing unless its snapshot holds the same rows:",
-        "bold",
-    )
-    terminal.say(plan.sql)
+    if not selection.batch:  # whose statements nobody wrote; --json has the first
+        terminal.say()
+        terminal.say(
+            "The first shard's delete, which takes nothing unless its snapshot has the same rows:",
+            "bold",
+        )
+        terminal.say(plan.sql)
     terminal.say()
     terminal.say(f"Estimated cost: {purge.phrases.cost(plan)}. A DELETE bills its whole shard.")
     if said := purge.phrases.later_shards(plan):
@@ -74,7 +78,7 @@ def show_receipt(terminal: Terminal, receipt: purge.Receipt, *, whole: bool = Fa
     style = f"bold {_STYLES.get(receipt.state, '')}"
     terminal.say(f"Purge {receipt.id}: {receipt.state}. {receipt.reason}", style)
     dates = purge.phrases.dates(receipt.first_day, receipt.last_day)
-    terminal.say(f"Tables: {_names(receipt.tables)}, {dates}")
+    terminal.say(f"Tables: {some(receipt.tables, _LISTED)}, {dates}")
     if receipt.reference:
         terminal.say(f"Reference: {receipt.reference}")
     if receipt.where:
@@ -89,11 +93,17 @@ def show_receipt(terminal: Terminal, receipt: purge.Receipt, *, whole: bool = Fa
     shards = receipt.shards if whole else sorted(receipt.shards, key=lambda s: s.state == "clean")
     shown = shards if whole else shards[:_LISTED]
     if shown:
+        one_dataset = _in_one_dataset(receipt.tables)
         terminal.say()
         terminal.table(
             ("Table", "State", "Planned", "Deleted"),
             (
-                (_short(s.table, receipt.tables), s.state, f"{s.rows:,}", f"{s.rows_deleted:,}")
+                (
+                    s.table.table if one_dataset else s.table,
+                    s.state + " (redacted)" * bool(s.redacted and s.rows_deleted),
+                    f"{s.rows:,}",
+                    f"{s.rows_deleted:,}",
+                )
                 for s in shown
             ),
             right=("Planned", "Deleted"),
@@ -126,6 +136,8 @@ def show_restoration(terminal: Terminal, done: purge.Restoration) -> None:
             "Bring back each table that is gone, with `bq-steward unused restore` if it was "
             "retired, and run this again. Or add --partial to finish with the other tables."
         )
+    if not done.complete and any(shard.state == "changed" for shard in done.shards):
+        terminal.say("Mend those rows from the snapshot, or add --partial to finish without them.")
     if done.rows_left_out:
         terminal.say(
             f"{counted(done.rows_left_out, 'row')} stayed erased, as another request also matches: "
@@ -140,7 +152,7 @@ def show_list(terminal: Terminal, summaries: Sequence[purge.Summary], days: int)
     terminal.table(
         ("Id", "State", "Rows", "Tables", "Reference"),
         (
-            (s.id, s.state, f"{s.rows:,}", ", ".join(t.table for t in s.tables), s.reference)
+            (s.id, s.state, f"{s.rows:,}", some([t.table for t in s.tables]), s.reference)
             for s in summaries
         ),
         right=("Id", "Rows"),
@@ -162,7 +174,7 @@ def _show_copies(
 
 
 def _show_dates(terminal: Terminal, receipt: purge.Receipt) -> None:
-    terminal.say(f"{counted(receipt.rows_deleted, 'row')} deleted, of {receipt.rows:,} planned.")
+    terminal.say(f"{purge.phrases.erased(receipt)}, of {receipt.rows:,} planned.")
     if recount := receipt.recount:
         shards = counted(recount.shards, "table")
         terminal.say(f"Last recount: {purge.phrases.moment(recount.at)}, of {shards}.")
@@ -185,8 +197,8 @@ def _show_dates(terminal: Terminal, receipt: purge.Receipt) -> None:
         terminal.say(f"That date counts the snapshots of {_names(receipt.held_by)}.")
 
 
-def _short(table: TableName, targets: Sequence[TableName]) -> object:
-    return table.table if len({target.parent for target in targets}) == 1 else table
+def _in_one_dataset(targets: Sequence[TableName]) -> bool:
+    return len({target.parent for target in targets}) == 1
 
 
 def _names(names: Sequence[object]) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 from google.api_core.exceptions import Forbidden
 
 from bq_steward.ledger._reach import Action, Reach
-from bq_steward.runtime._migrations import Fields, Migration
+from bq_steward.runtime._migrations import Migration
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.state import Event, StateTable, read_together
@@ -91,18 +91,22 @@ class _Step(Event):
     state: Literal["clean", "matching", "waiting", "failed"] | None = None
 
 
-def _add_ignore_case(plan: Fields) -> Fields:
-    return plan | {"selection": {"ignore_case": False} | plan["selection"]}
-
-
-def _drop_ignore_case(plan: Fields) -> Fields:
-    return plan | {"selection": {k: v for k, v in plan["selection"].items() if k != "ignore_case"}}
+def _selection_gains(name: str, default: object, release: str) -> Migration:
+    return Migration(
+        lambda plan: plan | {"selection": {name: default} | plan["selection"]},
+        release,
+        lambda plan: (
+            plan | {"selection": {k: v for k, v in plan["selection"].items() if k != name}}
+        ),
+    )
 
 
 #: Here, so that this partial reader and the purge's own understand the same versions.
 PLAN_MIGRATIONS = (
     # 0.1.0 would skip `ignore_case`, erase too little, and call the request done.
-    Migration(_add_ignore_case, "0.2.0", _drop_ignore_case),
+    _selection_gains("ignore_case", False, "0.2.0"),
+    # It would find no condition in a batch, and take every row for a match.
+    _selection_gains("batch", None, "0.2.0"),
 )
 
 _PLANS = StateTable(

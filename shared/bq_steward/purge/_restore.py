@@ -1,4 +1,4 @@
-"""Putting back the rows that a request deleted, but for those that another request covers."""
+"""Putting back the rows that a request erased, but for those that another request covers."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,10 +8,12 @@ from typing import Literal
 
 from google.cloud import bigquery
 
-from bq_steward.purge._model.dml import Saved, dropped, restore_sql
+from bq_steward.purge._model.dml import Saved, restore_sql
+from bq_steward.purge._model.matching import TRUE
 from bq_steward.purge._model.progress import State
 from bq_steward.purge._model.records import Deletion, Plan, Selection
 from bq_steward.purge._model.requests import Round
+from bq_steward.purge._model.shapes import dropped
 from bq_steward.purge._tables.backups import check_ids, find_ids, find_snapshot
 from bq_steward.purge._tables.counts import find_misfits, name_problems
 from bq_steward.purge._tables.jobs import (
@@ -22,6 +24,7 @@ from bq_steward.purge._tables.jobs import (
     run_on_rows,
     was_masked,
 )
+from bq_steward.purge._tables.partitions import can_narrow, find_spread
 from bq_steward.purge._tables.shards import VANISHED, schema_of
 from bq_steward.purge._tables.state import Request, claimants, load_requests, read_rounds
 from bq_steward.runtime.cloud import Cloud
@@ -40,7 +43,7 @@ _EXPIRED = "Its backup has expired or was deleted."
 @dataclass(frozen=True, slots=True)
 class RestoredShard:
     table: TableName
-    state: Literal["restored", "vanished", "expired", "failed"]
+    state: Literal["restored", "vanished", "expired", "changed", "failed"]
     rows: int = 0
     #: Rows that stay erased, because another request covers them too.
     rows_left_out: int = 0
@@ -58,7 +61,7 @@ class Restoration:
     shards: tuple[RestoredShard, ...]
     #: The requests whose rows were kept out.
     other_requests: tuple[str, ...]
-    #: Whether the operator agreed to go without the shards that expired or vanished.
+    #: Whether the operator agreed to go without the shards that expired, vanished or changed.
     partial: bool = False
 
     @property
@@ -166,6 +169,17 @@ def reinsert(
 ) -> tuple[int, int]:
     """Insert the rows that the table lacks. Returns their number, and that of the rows left out
     because they match one of `others`. BigQuery fills the `generated` columns itself."""
+    return _put_back(cloud, saved, live, others, generated)[:2]
+
+
+def _put_back(
+    cloud: Cloud,
+    saved: Saved,
+    live: Schema,
+    others: Sequence[Selection],
+    generated: Collection[str],
+) -> tuple[int, int, int]:
+    """`reinsert`'s figures, and the number of redacted rows that have changed since."""
     turn = saved.round
     count_sql, insert_sql = restore_sql(saved, live, others, generated)
     job = run_on_rows(cloud, count_sql, step="purge-count")
@@ -177,14 +191,17 @@ def reinsert(
             f"{turn.snapshot} shows {counted(counts['saved'], 'matching row')}, but the record "
             f"says that its round deleted {saved.rows_deleted:,}."
         )
-    return _insert_alone(cloud, turn, insert_sql), counts["claimed"]
+    written = _insert_alone(cloud, turn, insert_sql)
+    if saved.emptied:  # its statement counts each row as it goes and comes, and the row's twins
+        return written and counts["paired"], counts["claimed"], counts["lacking"] - counts["paired"]
+    return written, counts["claimed"], 0
 
 
 def _restore_shard(
     cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim]
 ) -> RestoredShard:
     name = deletions[0].table
-    rows = left_out = 0
+    rows = left_out = changed = 0
     expired = False
     lost: set[str] = set()
     held: dict[str, Selection] = {}
@@ -203,10 +220,11 @@ def _restore_shard(
                 if other := claim.on(name, snapshot):
                     claim.check_fits(cloud, snapshot, turn.snapshot)
                     others[claim.request.id] = other
-            saved = Saved(turn, deletion.rows, schema_of(snapshot))
-            inserted, claimed = reinsert(
-                cloud, saved, schema_of(table), list(others.values()), generated=_generated(table)
+            saved = _saved(cloud, turn, deletion, snapshot, schema_of(table))
+            inserted, claimed, unpaired = _put_back(
+                cloud, saved, schema_of(table), list(others.values()), _generated(table)
             )
+            changed = max(changed, unpaired)
             held |= others
             rows, left_out = rows + inserted, max(left_out, claimed)
             lost.update(dropped(saved.schema, schema_of(table)))
@@ -214,8 +232,23 @@ def _restore_shard(
         return RestoredShard(name, "failed", rows, left_out, describe(error), tuple(held))
     if expired:
         return RestoredShard(name, "expired", rows, left_out, _EXPIRED, tuple(held))
+    if changed:
+        note = (
+            f"{counted(changed, 'redacted row')} changed or went since, and cannot be recognised. "
+            "Those values are only in the snapshot."
+        )
+        return RestoredShard(name, "changed", rows, left_out, note, tuple(held))
     note = f"It no longer has {', '.join(sorted(lost))}: those values are only in the snapshot."
     return RestoredShard(name, "restored", rows, left_out, note if lost else "", tuple(held))
+
+
+def _saved(
+    cloud: Cloud, turn: Round, deletion: Deletion, snapshot: bigquery.Table, live: Schema
+) -> Saved:
+    selection, schema, partitions = turn.plan.selection, schema_of(snapshot), TRUE
+    if schema.partitioned_by == live.partitioned_by and can_narrow(selection, turn.table, schema):
+        partitions = find_spread(cloud, selection, turn.table, snapshot).test
+    return Saved(turn, deletion.rows, schema, partitions)
 
 
 def _generated(table: bigquery.Table) -> set[str]:
@@ -237,6 +270,6 @@ def _insert_alone(cloud: Cloud, turn: Round, sql: Sql) -> int:
             close_job(cloud, job_id)
             continue
         job = run_on_rows(cloud, sql, step="purge-restore", job_id=job_id)
-        if job.statement_type == "INSERT":  # else another restore closed it
+        if job.statement_type != "SELECT":  # else another restore closed it
             break
     return changed_rows(job)

@@ -76,7 +76,7 @@ class EraseShard(PurgeMessage):
 
 
 class Verify(PurgeMessage):
-    """Recount every shard, and report."""
+    """Go on with a batch's next stage, or else recount every shard, and report."""
 
     kind = "purge-verify"
 
@@ -153,13 +153,15 @@ def _resume(
     cloud: Cloud, request: Request, lanes: int | None, *, recheck: bool
 ) -> Sequence[PurgeMessage]:
     try:
-        announce(cloud, request.plan)
+        announce(cloud, request.plan, begun=True)
     except EXPECTED as error:  # an erasure does not wait for Slack
         log.warning("The announcement was not posted: %s", describe(error))
     progress = read_progress(cloud, request)
-    tables = progress.tables("pending", "waiting")
+    pending, waiting = progress.tables("pending"), progress.tables("waiting")
     if recheck:
-        tables += recount_recent(cloud, request, {*tables, *progress.tables("failed")})
+        pending += recount_recent(cloud, request, {*pending, *waiting, *progress.tables("failed")})
+    tables = sorted(waiting + request.plan.selection.first_stage(pending))
+    if recheck:
         # A shard whose message never gets through must not hold up the same others each time.
         random.shuffle(tables)
     if tables:
@@ -171,6 +173,9 @@ def _verify(
     cloud: Cloud, request: Request, message: Verify, lanes: int | None
 ) -> Sequence[PurgeMessage]:
     progress = read_progress(cloud, request)
+    selection = request.plan.selection
+    if selection.batch and (next_stage := selection.first_stage(progress.tables("pending"))):
+        return _fan_out(cloud, request, next_stage, lanes, wave=message.wave)
     # A recount bills every shard, and cannot end a request that a shard is known to hold up.
     if progress.state == "done" or progress.tables("waiting", "failed"):
         return []
@@ -182,6 +187,7 @@ def _verify(
         )
     except StillRunning:
         return [Verify(request=request.id, wave=message.wave, resume=run)]
+    again = selection.first_stage(again)
     return _fan_out(cloud, request, again, lanes, wave=message.wave + 1) if again else []
 
 
@@ -202,7 +208,7 @@ def _note_rest(cloud: Cloud, request: Request, receipt: Receipt, at: datetime) -
     if at >= receipt.open_until or not any(
         shard.state in ("pending", "waiting") for shard in receipt.shards
     ):
-        tables = request.plan.selection.model_copy(update={"where": None})
+        tables = request.plan.selection.model_copy(update={"where": None, "batch": None})
         rest = Rest(request=request.id, at=at, open_until=receipt.open_until, selection=tables)
         RESTS.stream(cloud, [rest])
 

@@ -38,7 +38,7 @@ _ALIASES = {
     "purge.recounting": "purge._erase.recounts",
     "purge.reinserting": "purge._restore",
     "purge.requests": "purge._model.requests purge._tables.state",
-    "purge.reshaping": "purge._model.dml",
+    "purge.reshaping": "purge._model.shapes",
     "purge.restoring": "purge._restore purge._commands",
     "purge.rounds": "purge._erase.rounds purge._tables.jobs",
     "purge.scope": "purge._plan.scope purge._tables.counts",

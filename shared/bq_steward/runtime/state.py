@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from google.api_core.exceptions import Forbidden, NotFound
 from google.cloud import bigquery
@@ -112,6 +112,16 @@ class StateTable(Generic[E]):
         A table that was never written is empty; one that cannot be read is an error.
         """
         return read_together(cloud, [self], scopes=scopes, keys=keys, since=since).of(self)
+
+    def count_rows(self, cloud: Cloud) -> int | None:
+        """For a table that is never streamed into, without a job. None if BigQuery will not say."""
+        name = str(self.table(cloud))
+        try:
+            rows = cloud.bigquery.list_rows(name, _SCHEMA[:1], 1, **cloud.limits)
+            list(rows)
+        except (Forbidden, NotFound):
+            return None
+        return cast(int | None, rows.total_rows)
 
     @property
     def _step(self) -> str:

@@ -84,21 +84,25 @@ def _column(path: FieldPath, tokens: deque[str], notes: Mapping[str, Mapping[str
         tokens.popleft()
     elif kind == "RANGE":
         kind += "".join(tokens.popleft() for _ in range(3))
-    _skip_attributes(tokens)
+    required = "NULL" in _attributes(tokens) and not repeated
     if repeated:
         _expect(tokens, ">")
-        _skip_attributes(tokens)
+        _attributes(tokens)
     note = notes[".".join(path)]  # a field without its row might have a tag that we cannot see
     description, guard = note["description"] or "", note["guard"]
     masked = guard == "data policies"
-    return Column(path[-1], kind, repeated, tuple(fields), description, bool(guard), masked)
+    return Column(
+        path[-1], kind, repeated, tuple(fields), description, bool(guard), masked, required
+    )
 
 
-def _skip_attributes(tokens: deque[str]) -> None:
-    """Drop what may follow a type's name: `(10, 2)`, `COLLATE 'und:ci'`, `NOT NULL`."""
-    depth = 0
+def _attributes(tokens: deque[str]) -> list[str]:
+    """Take off what may follow a type's name: `(10, 2)`, `COLLATE 'und:ci'`, `NOT NULL`."""
+    taken, depth = [], 0
     while tokens and (depth or tokens[0] not in (",", ">")):
-        depth += {"(": 1, ")": -1}.get(tokens.popleft(), 0)
+        taken.append(tokens.popleft())
+        depth += {"(": 1, ")": -1}.get(taken[-1], 0)
+    return taken
 
 
 def _expect(tokens: deque[str], token: str) -> None:

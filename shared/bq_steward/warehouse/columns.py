@@ -1,7 +1,7 @@
 """A table's columns and their fields, as values."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 #: The names from a top-level column down to a field.
 FieldPath = tuple[str, ...]
@@ -21,6 +21,8 @@ class Column:
     guarded: bool = False
     #: Whether that is a data policy. A policy tag may mask too, which its column does not tell.
     masked: bool = False
+    #: Its mode is REQUIRED. That makes no difference to the values, and so none to equality.
+    required: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

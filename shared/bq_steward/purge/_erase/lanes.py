@@ -23,6 +23,7 @@ LOST_AFTER = timedelta(minutes=30)
 def deal(cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int) -> FanOut:
     fan_out = FanOut(**request.stamp(new_run(), cloud.now()), tables=tuple(tables), lanes=lanes)
     FAN_OUTS.stream(cloud, [fan_out])
+    request.refreshed(cloud)  # once, where each of this process's lanes would begin with a job
     return remember(cloud, FAN_OUTS, fan_out)
 
 

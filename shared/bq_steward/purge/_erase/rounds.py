@@ -1,10 +1,13 @@
-"""Erasing one shard: rounds, until a recount finds nothing or the shard must wait.
+"""Erasing one shard: rounds, until its matching rows are gone or the shard must wait.
 
-A round is a snapshot, then a delete that the snapshot guards.
+A round is a snapshot, then a delete that the snapshot guards. A redaction is the delete of a
+row's values, and goes by that name here.
+
 Job ids are the only lock. A round's delete can succeed once, so whoever runs a statement that does
 nothing under that id has either waited for the delete or prevented it for good.
 """
 
+import hashlib
 import itertools
 from dataclasses import replace
 from datetime import timedelta
@@ -13,6 +16,7 @@ from google.api_core.exceptions import NotFound
 from google.cloud import bigquery
 
 from bq_steward.purge._model.dml import delete_sql
+from bq_steward.purge._model.matching import FALSE, TRUE
 from bq_steward.purge._model.records import Backup, Deletion, Finding, Plan, Verdict
 from bq_steward.purge._model.requests import Round
 from bq_steward.purge._tables.backups import check_ids, find_snapshot
@@ -25,6 +29,7 @@ from bq_steward.purge._tables.jobs import (
     must_wait,
     run_on_rows,
 )
+from bq_steward.purge._tables.partitions import can_narrow, find_spread
 from bq_steward.purge._tables.shards import VANISHED, schema_of
 from bq_steward.purge._tables.state import (
     BACKUPS,
@@ -38,6 +43,8 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, describe, is_passing
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
+from bq_steward.runtime.queries import current_user
+from bq_steward.runtime.templates import Sql
 from bq_steward.runtime.wording import counted
 from bq_steward.warehouse.catalog import find_table
 from bq_steward.warehouse.columns import Schema
@@ -45,6 +52,11 @@ from bq_steward.warehouse.snapshots import take_snapshot
 
 # BigQuery allows a table 50 snapshots a day, so a writer is not chased for long.
 _ROUNDS_IN_A_ROW = 3
+
+# A delete that took rows took all that matched, and the last recount finds any written since. Of
+# this few shards each is also counted at once: that can spare a second recount, which bills all.
+# A partitioned table is not, since a count reads every partition.
+_RECOUNTED_SINGLY = 10
 
 # A snapshot left by a try that died earlier than this would not last the promised days.
 _FRESH_FOR = timedelta(hours=1)
@@ -91,7 +103,6 @@ def finding(
 
 def run_round(cloud: Cloud, request: Request, turn: Round, schema: Schema) -> int:
     """Take the round's snapshot and delete what it holds, or nothing. Returns the rows deleted."""
-    sql = delete_sql(request, turn, schema)
     now = cloud.now()
     expires = now + timedelta(days=request.plan.backup_days)
     backup = Backup(
@@ -112,8 +123,10 @@ def run_round(cloud: Cloud, request: Request, turn: Round, schema: Schema) -> in
     if not request.refreshed(cloud).is_open(cloud.now()):
         close_round(cloud, turn)
         raise Stopped(f"Request {request.id} was stopped.")
-    if snapshot.expires and snapshot.expires < expires - _FRESH_FOR:
+    is_stale = snapshot.expires and snapshot.expires < expires - _FRESH_FOR
+    if is_stale or (partitions := _partitions(cloud, turn, snapshot)) == FALSE:
         return close_round(cloud, turn).rows
+    sql = delete_sql(request, turn, schema, partitions)
     delete = run_on_rows(cloud, sql, step="purge-delete", job_id=turn.job_id("delete"))
     return _record_deletion(cloud, turn, delete).rows
 
@@ -167,8 +180,21 @@ def _erase(cloud: Cloud, request: Request, table: TableName) -> tuple[Verdict, s
             if rounds == _ROUNDS_IN_A_ROW:
                 raise MustWait(f"Matching rows keep being written: {left:,} are there now.")
         deleted = run_round(cloud, request, turn, schema)
+        if deleted and (schema.partitioned_by or len(request.plan.shards) > _RECOUNTED_SINGLY):
+            return "clean", ""
         turn = replace(turn, number=turn.number + 1)
         rounds += 1
+
+
+def _partitions(cloud: Cloud, turn: Round, snapshot: bigquery.Table) -> Sql:
+    """Those with matches in the snapshot, which cannot change: so the delete takes all of them."""
+    selection = turn.plan.selection
+    if not can_narrow(selection, turn.table, schema_of(snapshot)):
+        return TRUE
+    # A job's result is open only to the account that ran it.
+    account = hashlib.sha256(current_user(cloud).encode()).hexdigest()[:16]
+    job_id = turn.job_id(f"partitions_{account}")
+    return find_spread(cloud, selection, turn.table, snapshot, job_id=job_id).test
 
 
 def _count_matches(cloud: Cloud, request: Request, table: TableName, schema: Schema) -> int:

@@ -1,10 +1,10 @@
 """The SQL that tells a matching row from the others. Counts, deletes and restores all use it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from bq_steward.purge._model.records import Selection
+from bq_steward.purge._model.records import Part, Selection
 from bq_steward.runtime.errors import StewardError, suggestion
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.templates import Sql, identifier
@@ -13,6 +13,9 @@ from bq_steward.warehouse.shards import as_shard
 
 INGESTION_TIME = "_PARTITIONTIME"
 TRUE = Sql("TRUE")
+FALSE = Sql("FALSE")
+#: The `list` of the id table's row that holds the key of a keyed batch.
+KEY_LIST = -1
 
 ID_TYPES = ("STRING", "INT64", "NUMERIC", "BIGNUMERIC")
 _TIME_TYPES = ("DATE", "DATETIME", "TIMESTAMP")
@@ -29,10 +32,41 @@ class Rows:
     source: Sql
     schema: Schema
     partitions: Sql
+    #: What a batch looks for in them.
+    part: Part | None = None
+
+    def within(self, partitions: Sql) -> "Rows":
+        return replace(self, partitions=_all_of(self.partitions, partitions))
+
+    def has(self, path: str) -> bool:
+        return self.schema.find(path.split(".")) is not None
+
+    @property
+    def may_lack_columns(self) -> bool:
+        """A batch names the columns that any shard of a family has."""
+        return self.part is not None and self.part.target.is_wildcard
+
+
+@dataclass(frozen=True)
+class Sought:
+    """A column, and the list of the id table that is looked for in it."""
+
+    column: str
+    number: int
+    ignore_case: bool
+
+
+def sought(selection: Selection, part: Part | None) -> list[Sought]:
+    if selection.batch is None:
+        return [Sought(c, n, selection.ignore_case) for n, c in enumerate(selection.id_columns)]
+    assert part
+    kinds = {kind.name: (n, kind.ignore_case) for n, kind in enumerate(selection.batch.kinds)}
+    return [Sought(column.path, *kinds[column.kind]) for column in part.columns]
 
 
 def rows_of(selection: Selection, table: TableName, schema: Schema) -> Rows:
-    return Rows(Sql(table.sql), schema, _partition_filter(selection, table, schema))
+    partitions = _partition_filter(selection, table, schema)
+    return Rows(Sql(table.sql), schema, partitions, selection.part_of(table))
 
 
 def by_ingestion_time(schema: Schema) -> bool:
@@ -43,14 +77,14 @@ def every_partition(schema: Schema) -> Sql:
     """True of every row, in a form that a table which requires a partition filter accepts."""
     if not schema.partitioned_by:
         return TRUE
-    column = _partition_column(schema)
+    column = partition_column(schema)
     return Sql(f"({column} IS NULL OR {column} IS NOT NULL)")
 
 
-def relevant(selection: Selection, schema: Schema) -> Schema:
+def relevant(selection: Selection, schema: Schema, part: Part | None = None) -> Schema:
     """`schema` without the columns that the selection cannot be about."""
     where = (selection.where or "").lower()
-    named = {column.partition(".")[0].lower() for column in selection.id_columns}
+    named = {each.column.partition(".")[0].lower() for each in sought(selection, part)}
     named.add((schema.partitioned_by or "").lower())
     kept = (c for c in schema.columns if c.name.lower() in named or c.name.lower() in where)
     return replace(schema, columns=tuple(kept))
@@ -58,41 +92,48 @@ def relevant(selection: Selection, schema: Schema) -> Schema:
 
 def matches(selection: Selection, rows: Rows) -> Sql:
     """The whole test of a row: its dates, its identifiers and the `--where` condition."""
-    return _test(selection, rows, range(len(selection.id_columns)))
+    if rows.may_lack_columns:
+        return matches_what_it_can(selection, rows)
+    return _test(selection, rows, sought(selection, rows.part))
 
 
 def matches_what_it_can(selection: Selection, rows: Rows) -> Sql:
     """`matches`, for rows saved before an id column was added: they hold no identifier in it."""
-    lists = [n for n, name in enumerate(selection.id_columns) if rows.schema.find(name.split("."))]
-    return _test(selection, rows, lists) if lists or not selection.id_columns else Sql("FALSE")
+    wanted = sought(selection, rows.part)
+    present = [each for each in wanted if rows.has(each.column)]
+    return _test(selection, rows, present) if present or not wanted else FALSE
 
 
-def row_content(row: str, *, timed: bool) -> Sql:
+def row_content(row: str, *, timed: bool, time: str = INGESTION_TIME) -> Sql:
     """A row as text, since arrays, JSON and geographies cannot be compared or grouped as they are.
 
     `timed` adds the ingestion time, which is no column.
     """
     text = f"TO_JSON_STRING({row})"
-    return Sql(f"CONCAT(IFNULL(CAST({INGESTION_TIME} AS STRING), ''), {text})" if timed else text)
+    return Sql(f"CONCAT(IFNULL(CAST({time} AS STRING), ''), {text})" if timed else text)
 
 
 def id_values(selection: Selection, number: int, rows: Rows) -> Sql:
     """A query for what the id column `number` holds in the rows that `--where` lets through."""
     path = id_path(selection.id_columns[number], rows.schema)
     source, value = _flattened(path, rows, _all_of(rows.partitions, _where(selection)))
-    return Sql(f"SELECT {compared(selection, value)} FROM {source}")
+    return Sql(f"SELECT {comparable(value, selection.ignore_case)} FROM {source}")
 
 
-def compared(selection: Selection, text: str) -> Sql:
+def comparable(text: str, ignore_case: bool) -> Sql:
     """An identifier, or a column's text, in the form in which the two must be equal."""
-    return Sql(f"TRIM(NORMALIZE_AND_CASEFOLD({text}, NFKC))" if selection.ignore_case else text)
+    return Sql(f"TRIM(NORMALIZE_AND_CASEFOLD({text}, NFKC))" if ignore_case else text)
+
+
+def keyed(text: str, secret: str) -> Sql:
+    """The keyed hash of a `comparable` text. `secret` reads the key from a table."""
+    return Sql(f"TO_HEX(SHA256(CONCAT({secret}, {text})))")
 
 
 def id_path(column: str, schema: Schema) -> tuple[Column, ...]:
     path = schema.find(column.split("."))
     if path is None:
-        advice = suggestion(column, (".".join(names) for names, _ in schema.walk()))
-        raise Misfit(f'It has no column "{column}".{advice}')
+        raise Misfit(no_column(column, schema))
     if path[-1].type not in ID_TYPES:
         raise Misfit(
             f'Its column "{column}" is {path[-1].type}; ids need one of {", ".join(ID_TYPES)}.'
@@ -100,8 +141,13 @@ def id_path(column: str, schema: Schema) -> tuple[Column, ...]:
     return path
 
 
-def _test(selection: Selection, rows: Rows, lists: Iterable[int]) -> Sql:
-    listed = [_is_listed(selection, number, rows) for number in lists]
+def no_column(path: str, schema: Schema) -> str:
+    advice = suggestion(path, (".".join(names) for names, _ in schema.walk()))
+    return f'It has no column "{path}".{advice}'
+
+
+def _test(selection: Selection, rows: Rows, wanted: Sequence[Sought]) -> Sql:
+    listed = [_is_listed(selection, each, rows) for each in wanted]
     any_listed = "({})".format("\n  OR ".join(listed)) if len(listed) > 1 else "".join(listed)
     return _all_of(rows.partitions, any_listed, _where(selection))
 
@@ -118,23 +164,28 @@ def _all_of(*tests: str) -> Sql:
     return Sql("\n  AND ".join(test for test in tests if test and test != TRUE) or TRUE)
 
 
-def _is_listed(selection: Selection, number: int, rows: Rows) -> str:
-    assert selection.id_table
-    path = id_path(selection.id_columns[number], rows.schema)
-    ids = (
-        f"(SELECT {compared(selection, 'id')} FROM {selection.id_table.sql} WHERE list = {number})"
-    )
+def _is_listed(selection: Selection, wanted: Sought, rows: Rows) -> str:
+    path = id_path(wanted.column, rows.schema)
     names = [column.name for column in path]
     first_array = next((at for at, column in enumerate(path) if column.repeated), None)
     if first_array is None:
-        return f"{compared(selection, _as_text(identifier(*names), path[-1]))} IN {ids}"
+        return _is_among(selection, wanted, _as_text(identifier(*names), path[-1]))
     # BigQuery refuses a subquery that both unnests the row and reads another table. So the arrays
     # that hold an identifier are found first, and a row matches if its array is one of them.
     array = identifier(*names[: first_array + 1])
     source, value = _flattened(path, rows, rows.partitions)
-    listed = f"{compared(selection, value)} IN {ids}"
+    listed = _is_among(selection, wanted, value)
     holders = f"SELECT TO_JSON_STRING(_holder.{array}) FROM {source} WHERE {listed}"
     return f"TO_JSON_STRING({array}) IN ({holders})"
+
+
+def _is_among(selection: Selection, wanted: Sought, text: str) -> str:
+    assert selection.id_table
+    of_list = f"FROM {selection.id_table.sql} WHERE list ="
+    value, listed = comparable(text, wanted.ignore_case), comparable("id", wanted.ignore_case)
+    if selection.batch and selection.batch.keyed:
+        value, listed = keyed(value, f"(SELECT MAX(id) {of_list} {KEY_LIST})"), Sql("id")
+    return f"{value} IN (SELECT {listed} {of_list} {wanted.number})"
 
 
 def _flattened(path: Sequence[Column], rows: Rows, test: Sql) -> tuple[str, str]:
@@ -153,7 +204,7 @@ def _as_text(value: str, column: Column) -> str:
     return value if column.type == "STRING" else f"CAST({value} AS STRING)"
 
 
-def _partition_column(schema: Schema) -> Sql:
+def partition_column(schema: Schema) -> Sql:
     if by_ingestion_time(schema):
         return Sql(INGESTION_TIME)
     return identifier(schema.partitioned_by or "")
@@ -176,7 +227,7 @@ def _partition_filter(selection: Selection, table: TableName, schema: Schema) ->
     # Literals, since a restore joins the filters of several requests in one statement.
     bounds = ((">=", first), ("<", last and last + timedelta(days=1)))
     time = "" if kind == "DATE" else " 00:00:00"
-    column = _partition_column(schema)
+    column = partition_column(schema)
     within = _all_of(*(f"{column} {sign} {kind} '{day}{time}'" for sign, day in bounds if day))
     # Rows in the streaming buffer have no ingestion time yet, and will get today's.
     if by_ingestion_time(schema) and (not last or selection.still_arriving):

@@ -1,5 +1,6 @@
 """What a purge stores: its plan, the decisions about it, and how far the work is."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
@@ -7,9 +8,56 @@ from typing import Literal
 from bq_steward.ledger._reach import Action, Reach
 from bq_steward.runtime._events import Event
 from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.warehouse.shards import family_of
 
 JOB = "purge"
 REQUEST_ID = r"^[0-9]{8}_[0-9a-f]{8}$"
+
+
+class Kind(Event):
+    """A kind of identifier, such as an email address."""
+
+    name: str
+    ignore_case: bool = False
+
+
+class IdColumn(Event):
+    #: Dotted, through structs and arrays.
+    path: str
+    kind: str
+
+
+class Part(Event):
+    """What a batch does in one table, or in each shard of a family."""
+
+    target: TableName
+    #: A row matches by any of them. A shard of a family may lack some.
+    columns: tuple[IdColumn, ...]
+    #: None deletes the row. Otherwise it stays, with NULL in these paths and in `columns`.
+    redact: tuple[str, ...] | None = None
+    #: Lower stages are erased first, so that a rebuild does not bring the rows back.
+    stage: int = 0
+
+    @property
+    def emptied(self) -> tuple[str, ...]:
+        """The paths that a redaction sets to NULL. A delete has none."""
+        paths = (*(self.redact or ()), *(column.path for column in self.columns))
+        return () if self.redact is None else tuple(dict.fromkeys(paths))
+
+
+class BatchTerms(Event):
+    """Takes the place of `id_columns` where each table holds its identifiers in its own way."""
+
+    #: The identifiers of `kinds[n]` are the rows of the id table whose `list` is n.
+    kinds: tuple[Kind, ...]
+    parts: tuple[Part, ...]
+    #: The identifiers are keyed hashes, and the id table holds the key too.
+    keyed: bool
+    people: int
+
+    @cached_property
+    def by_target(self) -> dict[TableName, Part]:
+        return {part.target: part for part in self.parts}
 
 
 class Selection(Reach):
@@ -21,10 +69,22 @@ class Selection(Reach):
     id_table: TableName | None = None
     #: An identifier also matches with another letter case, surrounding space or character width.
     ignore_case: bool = False
+    batch: BatchTerms | None = None
 
-    @property
-    def datasets(self) -> list[DatasetName]:
-        return sorted({target.parent for target in self.targets})
+    def part_of(self, table: TableName) -> Part | None:
+        """None unless this is a batch. A table's own part outranks its family's."""
+        if self.batch is None:
+            return None
+        return self.batch.by_target.get(table) or self.batch.by_target[family_of(table)]
+
+    def emptied_in(self, table: TableName) -> tuple[str, ...]:
+        return part.emptied if (part := self.part_of(table)) else ()
+
+    def first_stage(self, tables: Sequence[TableName]) -> list[TableName]:
+        """Those of `tables` that wait for no other of them."""
+        stages = {table: part.stage if (part := self.part_of(table)) else 0 for table in tables}
+        lowest = min(stages.values(), default=0)
+        return [table for table in tables if stages[table] == lowest]
 
 
 class PlannedShard(Event):
@@ -149,7 +209,7 @@ class Backup(Event):
 
 
 class Deletion(Event):
-    """How a round ended. If it deleted rows, they are exactly its snapshot's matching rows."""
+    """How a round ended. If it erased rows, they are exactly its snapshot's matching rows."""
 
     request: str
     table: TableName

@@ -7,12 +7,14 @@ from itertools import islice
 
 from google.cloud import bigquery
 
-from bq_steward.purge._model.matching import rows_of
+from bq_steward.purge._model.matching import TRUE, rows_of
 from bq_steward.purge._model.records import IdList, PlannedShard, Selection
 from bq_steward.purge._plan.obstacles import find_obstacles
 from bq_steward.purge._tables.backups import store_ids
 from bq_steward.purge._tables.counts import Tally, count, matched_positions, name_problems
-from bq_steward.purge._tables.jobs import check_statement
+from bq_steward.purge._tables.jobs import MAX_PARTITIONS, check_statement
+from bq_steward.purge._tables.partitions import Spread, can_narrow, find_spread
+from bq_steward.purge._tables.shards import schema_of
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import TableName
@@ -49,13 +51,27 @@ def measure(
 ) -> Measures:
     """Store the identifiers, and count. Unless `skip`, a table that cannot be erased stops it."""
     ids_created = store_ids(cloud, selection.id_table, lists) if selection.id_table else None
+    return count_plan(cloud, selection, schemas, ids_created, lists, skip=skip)
+
+
+def count_plan(
+    cloud: Cloud,
+    selection: Selection,
+    schemas: Mapping[TableName, Schema],
+    ids_created: datetime | None,
+    lists: Sequence[Mapping[str, int]] = (),
+    *,
+    skip: bool,
+) -> Measures:
+    """A batch also skips the tables that cannot be counted: they must not hold up all others."""
     tally = count(cloud, selection, schemas, capped=True, near_misses=True)
-    if tally.problems:
+    if tally.problems and not selection.batch:
         raise StewardError(f"Not every row could be counted.\n{name_problems(tally.problems)}")
-    matching = {name: schemas[name] for name in sorted(schemas) if tally.counts[name].matching}
+    matching = {name: schemas[name] for name in sorted(tally.counts) if tally.counts[name].matching}
     read = each(cloud, "Reading the tables", lambda name: find_table(cloud, name), list(matching))
     tables = {name: table for name, table in zip(matching, read, strict=True) if table}
-    skipped = find_obstacles(cloud, selection, schemas, tables, tally.counts)
+    spreads = _spreads(cloud, selection, tables, tally)
+    skipped = tally.problems | find_obstacles(cloud, selection, schemas, tables, spreads)
     counts = {name: found for name, found in sorted(tally.counts.items()) if name not in skipped}
     if skipped and not (skip and counts):
         advice = "\nAdd --skip-incompatible to leave those as they are." if counts else ""
@@ -70,10 +86,30 @@ def measure(
             if found.matching
         ),
         total_rows=sum(found.total for found in counts.values()),
-        estimated_bytes=_estimated_bytes(cloud, selection, schemas, erasable, tally),
+        estimated_bytes=_estimated_bytes(cloud, selection, schemas, erasable, spreads, tally),
         skipped=skipped,
         near_misses=sum(found.near_misses for found in counts.values()),
     )
+
+
+def _spreads(
+    cloud: Cloud, selection: Selection, tables: Mapping[TableName, bigquery.Table], tally: Tally
+) -> dict[TableName, Spread]:
+    """Of the tables that will be erased in part, and of those that may pass the limit."""
+    asked = [
+        name
+        for name, table in tables.items()
+        if (table.time_partitioning or table.range_partitioning)
+        and (
+            tally.counts[name].matching > MAX_PARTITIONS
+            or can_narrow(selection, name, schema_of(table))
+        )
+    ]
+
+    def find(name: TableName) -> Spread:
+        return find_spread(cloud, selection, name, tables[name], capped=True)
+
+    return dict(zip(asked, each(cloud, "Finding the partitions", find, asked), strict=True))
 
 
 def _id_lists(
@@ -102,13 +138,15 @@ def _estimated_bytes(
     selection: Selection,
     schemas: Mapping[TableName, Schema],
     tables: Mapping[TableName, bigquery.Table],
+    spreads: Mapping[TableName, Spread],
     tally: Tally,
 ) -> int:
     """The deletes, and recounts that together cost at most twice what the plan's count did."""
 
     def size_of(name: TableName) -> int:
         if schemas[name].partitioned_by:
-            partitions = rows_of(selection, name, schemas[name]).partitions
+            rows = rows_of(selection, name, schemas[name])
+            partitions = rows.within(spreads[name].test if name in spreads else TRUE).partitions
             sql = Sql(f"SELECT * FROM {name.sql} WHERE {partitions}")
             return int(check_statement(cloud, sql, step="purge-check").total_bytes_processed or 0)
         return int(tables[name].num_bytes or 0)
@@ -116,4 +154,5 @@ def _estimated_bytes(
     sizes = each(cloud, "Estimating the cost", size_of, list(tables))
     # Row-level security hides a job's bytes, and a reservation may leave `billed` at zero.
     counted = sum(job.total_bytes_billed or job.total_bytes_processed or 0 for job in tally.jobs)
-    return sum(_TIMES_BILLED * max(size, _LEAST_BILLED) for size in sizes) + 2 * counted
+    looks = 2 * counted + sum(spread.billed for spread in spreads.values())
+    return sum(_TIMES_BILLED * max(size, _LEAST_BILLED) for size in sizes) + looks

@@ -1,18 +1,19 @@
 """Making a plan. It changes no user data."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import Self
 
 from bq_steward.purge._model.dml import delete_sql, why_unrestorable
 from bq_steward.purge._model.matching import id_path
 from bq_steward.purge._model.records import Audience, Plan, Reader, Selection, TableNote
 from bq_steward.purge._model.requests import History, Round
 from bq_steward.purge._plan.conditions import check_condition
-from bq_steward.purge._plan.figures import measure
+from bq_steward.purge._plan.figures import Measures, measure
 from bq_steward.purge._plan.identifiers import as_numbers, read_ids
 from bq_steward.purge._plan.scope import find_tables
 from bq_steward.purge._tables.backups import drop_ids, prepare_backup_dataset
@@ -55,42 +56,78 @@ class Ask:
     ignore_case: bool = False
 
 
+@dataclass(frozen=True)
+class Draft:
+    """What is settled before the rows are counted."""
+
+    id: str
+    at: datetime
+    reference: str
+    id_table: TableName
+
+    @classmethod
+    def begin(cls, cloud: Cloud, reference: str) -> Self:
+        backups = required(cloud.config.purge, "purge").backup_dataset
+        if len(reference) > MAX_REFERENCE_CHARACTERS:
+            raise InputError(f"--reference is longer than {MAX_REFERENCE_CHARACTERS} characters.")
+        now = cloud.now()
+        request_id = f"{now:%Y%m%d}_{secrets.token_hex(4)}"
+        return cls(request_id, now, reference, backups.table(f"purge_{request_id}_ids"))
+
+
 def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
     """Count what `ask` would erase, and store the plan."""
-    config = required(cloud.config.purge, "purge")
-    now = cloud.now()
-    request_id = f"{now:%Y%m%d}_{secrets.token_hex(4)}"
-    selection = _selection(ask, config.backup_dataset.table(f"purge_{request_id}_ids"), now)
+    draft = Draft.begin(cloud, ask.reference)
+    selection = _selection(ask, draft.id_table, draft.at)
     check_allowed(cloud, selection)
     lists = [read_ids(path, column) for path, column in ask.ids]
     tables, left_out = find_tables(cloud, selection)
-    schemas, operator = both(lambda: schemas_of(cloud, tables), lambda: current_user(cloud))
+    schemas = schemas_of(cloud, tables)
     skipped = _skipped(find_misfits(cloud, selection, schemas), schemas, ask)
-    selection = selection.model_copy(update={"skipped": frozenset(skipped)})
-    schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
+    selection, schemas = leaving_out(skipped, selection, schemas)
     lists = [_spelled(ids, *pair, schemas) for ids, pair in zip(lists, ask.ids, strict=True)]
-    prepare_backup_dataset(cloud, config.backup_dataset)
 
+    def observe() -> tuple[Measures, Audience]:
+        return both(
+            lambda: measure(cloud, selection, schemas, lists, skip=ask.skip_incompatible),
+            lambda: find_audience(cloud, list(schemas)),
+        )
+
+    return store_plan(cloud, draft, selection, schemas, observe, skipped=skipped, left_out=left_out)
+
+
+def leaving_out(
+    skipped: Collection[TableName], selection: Selection, schemas: Mapping[TableName, Schema]
+) -> tuple[Selection, dict[TableName, Schema]]:
+    kept = {table: schema for table, schema in schemas.items() if table not in skipped}
+    return selection.model_copy(update={"skipped": frozenset(skipped)}), kept
+
+
+def store_plan(
+    cloud: Cloud,
+    draft: Draft,
+    selection: Selection,
+    schemas: Mapping[TableName, Schema],
+    observe: Callable[[], tuple[Measures, Audience]],
+    *,
+    skipped: Mapping[TableName, str],
+    left_out: Sequence[TableNote] = (),
+) -> Plan:
+    """`observe` stores the identifiers, which go again if no plan comes of them."""
+    config, prices = required(cloud.config.purge, "purge"), prices_for(cloud.config)
+    prepare_backup_dataset(cloud, config.backup_dataset)
     with ExitStack() as on_failure:
         if selection.id_table:
             on_failure.callback(_discard, cloud, selection.id_table)
-        found, around = both(
-            lambda: measure(cloud, selection, schemas, lists, skip=ask.skip_incompatible),
-            lambda: both(
-                lambda: find_audience(cloud, list(schemas)),
-                lambda: survey_copies(cloud, [selection], now),
-            ),
-        )
-        audience, survey = around
-        skipped |= found.skipped
-        selection = selection.model_copy(update={"skipped": frozenset(skipped)})
-        schemas = {table: schema for table, schema in schemas.items() if table not in skipped}
-        prices = prices_for(cloud.config)
+        observed, survey = both(observe, lambda: survey_copies(cloud, [selection], draft.at))
+        found, audience = observed
+        skipped = {**skipped, **found.skipped}
+        selection, schemas = leaving_out(skipped, selection, schemas)
         plan = Plan(
-            id=request_id,
-            planned_by=operator,
-            planned_at=now,
-            reference=ask.reference,
+            id=draft.id,
+            planned_by=current_user(cloud),
+            planned_at=draft.at,
+            reference=draft.reference,
             selection=selection,
             backup_dataset=config.backup_dataset,
             backup_days=config.backup_days,
@@ -108,12 +145,14 @@ def plan_purge(cloud: Cloud, ask: Ask) -> Plan:
             audience=audience,
             copies=holders(survey, Erased(selection, survey.at, survey.at)),
             unseen=survey.unseen,
-            near_misses=found.near_misses,
+            near_misses=None if selection.batch else found.near_misses,
         )
-        first = plan.shards[0].table if plan.shards else min(schemas)
-        sql = delete_sql(History(plan, ()), Round(plan, first, 0), schemas[first])
+        shown = [shard.table for shard in plan.shards] or (
+            [] if selection.batch else [min(schemas)]
+        )
+        sql = shown and delete_sql(History(plan, ()), Round(plan, shown[0], 0), schemas[shown[0]])
         plan = plan.model_copy(
-            update={"sql": str(sql), "unrestorable": _unrestorable(plan, schemas)}
+            update={"sql": str(sql or ""), "unrestorable": _unrestorable(plan, schemas)}
         )
         PLANS.load(cloud, [plan])
         on_failure.pop_all()
@@ -149,8 +188,6 @@ def _selection(ask: Ask, id_table: TableName, now: datetime) -> Selection:
         raise InputError("--from is later than --to.")
     if len(ask.ids) > MAX_ID_LISTS:
         raise InputError(f"A request takes at most {MAX_ID_LISTS} files of identifiers.")
-    if len(ask.reference) > MAX_REFERENCE_CHARACTERS:
-        raise InputError(f"--reference is longer than {MAX_REFERENCE_CHARACTERS} characters.")
     return Selection(
         targets=tuple(dict.fromkeys(ask.tables)),
         first_day=ask.first_day,
@@ -178,13 +215,12 @@ def _skipped(
 
 def _unrestorable(plan: Plan, schemas: Mapping[TableName, Schema]) -> tuple[TableNote, ...]:
     # By identity: alike shards share one schema, and hashing a wide one for each is slow.
-    kinds = {id(schemas[shard.table]): shard.table for shard in plan.shards}
-    causes = {k: why_unrestorable(Round(plan, t, 0), schemas[t]) for k, t in kinds.items()}
-    return tuple(
-        TableNote(table=shard.table, reason=cause)
-        for shard in plan.shards
-        if (cause := causes[id(schemas[shard.table])])
-    )
+    kinds = {
+        s.table: (id(schemas[s.table]), plan.selection.emptied_in(s.table)) for s in plan.shards
+    }
+    samples = {kind: table for table, kind in kinds.items()}
+    causes = {k: why_unrestorable(Round(plan, t, 0), schemas[t]) for k, t in samples.items()}
+    return tuple(TableNote(table=t, reason=why) for t, k in kinds.items() if (why := causes[k]))
 
 
 def _spelled(

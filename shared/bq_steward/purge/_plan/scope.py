@@ -40,9 +40,10 @@ def find_tables(cloud: Cloud, selection: Selection) -> tuple[list[TableName], li
                 f"{target} is no family of date shards, PREFIX and YYYYMMDD.{advice} "
                 "Bound the dates with --from and --to."
             )
-    if not tables:
+    if not tables and not selection.batch:
         raise InputError("No shard lies between --from and --to.")
-    return tables, list(_left_out(selection, listed))
+    # Whoever asks for a batch has looked at every table, and says what it leaves out.
+    return tables, [] if selection.batch else list(_left_out(selection, listed))
 
 
 def check_dataset(cloud: Cloud, name: DatasetName) -> None:

@@ -1,11 +1,14 @@
 """What the terminal, Slack and the page say about a plan or a receipt."""
 
+from collections import defaultdict
 from datetime import date, datetime
 
 from bq_steward.purge._model.records import Copy, IdList, Plan
 from bq_steward.purge._model.requests import OPEN_FOR
 from bq_steward.purge._report.receipts import Receipt
+from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted, money, size, some
+from bq_steward.warehouse.shards import family_of
 
 COPIES = "Copies that may hold the rows, and are not purged"
 DOWNSTREAM = "Downstream tables, which may hold copies and are not purged"
@@ -76,6 +79,27 @@ def recovery_sentence(receipt: Receipt) -> str | None:
     return said and f"Beyond recovery{'' if receipt.beyond_recovery else ':'} {said}."
 
 
+def erased(receipt: Receipt) -> str:
+    """`5 rows deleted`, or `3 rows deleted and 2 redacted`"""
+    deleted = f"{counted(receipt.rows_deleted - receipt.rows_redacted, 'row')} deleted"
+    return f"{deleted} and {receipt.rows_redacted:,} redacted" if receipt.rows_redacted else deleted
+
+
+def changes(plan: Plan) -> list[tuple[TableName, str]]:
+    """What becomes of how many rows in each table or family, the largest change first."""
+    rows: dict[TableName, list[int]] = defaultdict(list)
+    for shard in plan.shards:
+        part = plan.selection.part_of(shard.table)
+        rows[part.target if part else family_of(shard.table)].append(shard.rows)
+    said = []
+    for target, counts in sorted(rows.items(), key=lambda each: -sum(each[1])):
+        spread = f" in {counted(len(counts), 'daily table')}" if target.is_wildcard else ""
+        emptied = plan.selection.emptied_in(target)
+        fate = f"kept, with {some(emptied, 10)} emptied" if emptied else "removed"
+        said.append((target, f"{counted(sum(counts), 'row')}{spread} to be {fate}"))
+    return said
+
+
 def id_list(ids: IdList) -> str:
     return (
         f"{counted(ids.given, 'id')} for {ids.column}, of which {ids.unmatched:,} matched nothing"
@@ -94,7 +118,8 @@ def later_shards(plan: Plan) -> str | None:
     if plan.selection.last_day or not any(t.is_wildcard for t in plan.selection.targets):
         return None
     days = counted(OPEN_FOR.days, "day")
-    return f"Without --to, shards that appear within {days} of `apply` are covered too."
+    opening = "Shards" if plan.selection.batch else "Without --to, shards"
+    return f"{opening} that appear within {days} of `apply` are covered too."
 
 
 def readers(plan: Plan) -> list[str]:

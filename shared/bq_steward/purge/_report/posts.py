@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from bq_steward.purge._model.records import JOB, Plan
+from bq_steward.purge._model.requests import PLAN_LIFE
 from bq_steward.purge._report import phrases
 from bq_steward.purge._report.receipts import Receipt, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.slack import post_once
 from bq_steward.runtime.slack_text import Mrkdwn, Post, code, line
-from bq_steward.runtime.wording import counted, first
+from bq_steward.runtime.wording import counted, first, some
 
 _LISTED = 20
 
 
-def announce(cloud: Cloud, plan: Plan) -> bool:
+def announce(cloud: Cloud, plan: Plan, *, begun: bool = False) -> bool:
     """Post the plan unless it has been posted, and say whether this call did."""
-    content = Post(f"Purge {plan.id}: rows are to be erased", list(_announcement(plan)))
+    content = Post(f"Purge {plan.id}: rows are to be erased", list(_announcement(plan, begun)))
     return post_once(cloud, JOB, f"announcement {plan.id}", content)
 
 
@@ -39,34 +40,40 @@ def post_outcome(cloud: Cloud, receipt: Receipt) -> None:
     )
 
 
-def _announcement(plan: Plan) -> Iterator[Mrkdwn]:
-    selection, audience = plan.selection, plan.audience
+def _announcement(plan: Plan, begun: bool) -> Iterator[Mrkdwn]:
+    """For the tables' readers: what, where, when, and whom to ask."""
+    batch, audience = plan.selection.batch, plan.audience
     yield line("*{}*", phrases.extent(plan))
-    yield line(
-        "Tables: {}, {}",
-        _names(selection.targets),
-        phrases.dates(selection.first_day, selection.last_day),
-    )
-    yield line("Planned by {}. Reference: {}", plan.planned_by, plan.reference or "none")
-    if selection.where:
-        yield line("Where: {}", code(selection.where))
-    yield from (line("{}", phrases.id_list(ids)) for ids in plan.id_lists)
-    if said := phrases.near_misses(plan):
-        yield line("{}", said)
-    yield line("Cost: {}. Backups last {}.", phrases.cost(plan), counted(plan.backup_days, "day"))
-    largest = sorted(plan.shards, key=lambda shard: -shard.rows)
-    shares = [
-        f"{s.table}: {counted(s.rows, 'row')} ({phrases.percent(s.rows, s.total_rows)})"
-        for s in largest
-    ]
-    yield from _bullets("Shards", shares)
+    if batch:
+        whose = {0: "people", 1: "1 person"}.get(batch.people, f"{batch.people:,} people")
+        yield line("What: the personal data of {} is to be erased.", whose)
+    latest = (plan.planned_at + PLAN_LIFE).date()
+    when = "now" if begun else f"once it is confirmed, by {latest} at the latest"
+    yield line("When: {}. It can be undone for {}.", when, counted(plan.backup_days, "day"))
+    yield line("Questions: ask {}. Reference: {}", plan.planned_by, plan.reference or "none")
+    yield from _bullets("Where", [line("{}: {}", *change) for change in phrases.changes(plan)])
     for title, notes in phrases.notes(plan).items():
         yield from _bullets(title, notes)
     yield from _bullets("Recent readers", phrases.readers(plan))
     yield from _bullets(phrases.DOWNSTREAM, [code(table) for table in audience.downstream])
     yield from (line("{}", gap) for gap in audience.gaps)
     yield from _copies(plan)
-    yield line("*The first shard's delete*")
+    if not batch:
+        yield from _condition(plan)
+
+
+def _condition(plan: Plan) -> Iterator[Mrkdwn]:
+    """An operator wrote it, and nothing else says which rows it means."""
+    selection = plan.selection
+    yield line("*Which rows*")
+    dates = phrases.dates(selection.first_day, selection.last_day)
+    yield line("Tables: {}, {}", _names(selection.targets), dates)
+    if selection.where:
+        yield line("Condition: {}", code(selection.where))
+    yield from (line("{}", phrases.id_list(ids)) for ids in plan.id_lists)
+    if said := phrases.near_misses(plan):
+        yield line("{}", said)
+    yield line("Cost: {}. The first shard's delete:", phrases.cost(plan))
     yield code(" ".join(map(str.strip, plan.sql.splitlines())))
 
 
@@ -74,10 +81,10 @@ def _outcome(receipt: Receipt) -> Iterator[Mrkdwn]:
     changed = sum(1 for shard in receipt.shards if shard.rows_deleted)
     yield line("{}", receipt.reason)
     yield line(
-        "{} had been deleted from {} of {}."
+        "Before the restore: {} from {} of {}."
         if receipt.state == "restored"
-        else "{} deleted from {} of {}.",
-        counted(receipt.rows_deleted, "row"),
+        else "{} from {} of {}.",
+        phrases.erased(receipt),
         counted(changed, "table"),
         _names(receipt.tables),
     )
@@ -102,7 +109,7 @@ def _copies(source: Plan | Receipt) -> Iterator[Mrkdwn]:
 
 
 def _names(tables: Sequence[object]) -> Mrkdwn:
-    return Mrkdwn(", ".join(map(code, tables)))
+    return Mrkdwn(some([code(table) for table in tables], _LISTED))
 
 
 def _bullets(title: str, items: Sequence[str]) -> Iterator[Mrkdwn]:

@@ -60,6 +60,8 @@ class ShardReceipt:
     rows_deleted: int
     snapshots: tuple[TableName, ...]
     jobs: tuple[str, ...]
+    #: If there are any, the rows were kept, with NULL in these columns.
+    redacted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Receipt:
     #: As planned.
     near_misses: int | None = None
     ignore_case: bool = False
+    #: Those of `rows_deleted` that were kept, and redacted.
+    rows_redacted: int = 0
 
     @property
     def incomplete(self) -> bool:
@@ -216,6 +220,7 @@ def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
         held_by=(),
         near_misses=plan.near_misses,
         ignore_case=plan.selection.ignore_case,
+        rows_redacted=sum(each.rows for each in effective if plan.selection.emptied_in(each.table)),
     )
 
 
@@ -266,6 +271,7 @@ def _shards(
             rows_deleted=deleted[table],
             snapshots=tuple(snapshots[table]),
             jobs=tuple(jobs[table]),
+            redacted=request.plan.selection.emptied_in(table),
         )
         for table in sorted({*progress.shards, *jobs})
     )

@@ -3,7 +3,7 @@
 That table is read-only, expires, and is their only home.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from google.api_core.exceptions import BadRequest, NotFound
@@ -24,7 +24,7 @@ _ID_SCHEMA = (
     bigquery.SchemaField("file_row", "INTEGER", "REQUIRED"),
     bigquery.SchemaField("id", "STRING", "REQUIRED"),
 )
-_STEP = "purge-ids"
+STEP = "purge-ids"
 
 
 def prepare_backup_dataset(cloud: Cloud, name: DatasetName) -> None:
@@ -53,7 +53,19 @@ def find_snapshot(cloud: Cloud, turn: Round) -> bigquery.Table | None:
 
 
 def store_ids(cloud: Cloud, name: TableName, lists: Sequence[Mapping[str, int]]) -> datetime:
-    """Store each list's identifiers with their file rows, and return the table's creation time.
+    """Store each list's identifiers with their file rows, and return the table's creation time."""
+    rows = (
+        {"list": number, "file_row": row, "id": value}
+        for number, ids in enumerate(lists)
+        for value, row in ids.items()
+    )
+    return freeze_ids(
+        cloud, name, lambda table: run_load(cloud, table, _ID_SCHEMA, rows, step=STEP)
+    )
+
+
+def freeze_ids(cloud: Cloud, name: TableName, fill: Callable[[TableName], object]) -> datetime:
+    """Make the id table of what `fill` writes, and return its creation time.
 
     The table is a snapshot, so nobody who can write to the backup dataset can add an identifier to
     an approved plan.
@@ -62,14 +74,9 @@ def store_ids(cloud: Cloud, name: TableName, lists: Sequence[Mapping[str, int]])
     table = bigquery.Table(str(loading), _ID_SCHEMA)
     table.expires = cloud.now() + timedelta(hours=6)
     create_table(cloud, table, "purge")
-    rows = (
-        {"list": number, "file_row": row, "id": value}
-        for number, ids in enumerate(lists)
-        for value, row in ids.items()
-    )
     try:
-        run_load(cloud, loading, _ID_SCHEMA, rows, step=_STEP)
-        take_snapshot(cloud, loading, name, expires=cloud.now() + PLAN_LIFE, step=_STEP)
+        fill(loading)
+        take_snapshot(cloud, loading, name, expires=cloud.now() + PLAN_LIFE, step=STEP)
     except BadRequest as error:  # a load's message quotes the row that it refused
         if is_passing(error):
             raise

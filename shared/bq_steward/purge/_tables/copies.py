@@ -132,7 +132,7 @@ def _stems_from(reach: Reach, base: TableName) -> bool:
     if reach.covers(base):
         return True
     by_purge = re.fullmatch(r"purge_(\d{8}_\w{8})_\w{16}_r(\d+)_(.+)", base.table)
-    for dataset in {target.parent for target in reach.targets}:
+    for dataset in reach.datasets:
         table = saved_from(base.table, dataset)
         if by_purge:
             request, number, name = by_purge.groups()

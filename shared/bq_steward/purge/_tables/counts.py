@@ -16,7 +16,7 @@ from bq_steward.purge._model.matching import (
     TRUE,
     Misfit,
     Rows,
-    compared,
+    comparable,
     id_values,
     matches,
     relevant,
@@ -58,7 +58,7 @@ class Batch:
             columns=columns,
             partitions=self.first.partitions,
         )
-        return Rows(union, self.first.schema, TRUE)
+        return replace(self.first, source=union, partitions=TRUE)
 
     def part(self, start: int, stop: int) -> "Batch":
         source = Sql(self.tables[start].sql)
@@ -92,25 +92,25 @@ def group(
     selection: Selection, schemas: Mapping[TableName, Schema]
 ) -> tuple[list[Batch], dict[TableName, str]]:
     """One batch for each kind of table, and why the selection does not fit the other tables."""
-    kinds: dict[int, Schema] = {}  # by identity: hashing a wide schema for each shard is slow
-    alike: dict[Schema, Schema] = {}
-    grouped = defaultdict(list)
+    known: dict[tuple[int, int], int] = {}  # by identity: hashing a wide schema each time is slow
+    alike: dict[object, int] = {}
+    batches: dict[tuple[int, Sql], tuple[list[TableName], Rows]] = {}
     misfits = {}
     for table, schema in schemas.items():
         try:
             rows = rows_of(selection, table, schema)
-            if id(schema) not in kinds:
+            if (identity := (id(schema), id(rows.part))) not in known:
                 matches(selection, rows)
-                narrow = relevant(selection, schema)
-                kinds[id(schema)] = alike.setdefault(narrow, narrow)
+                sought = rows.part and (rows.part.columns, rows.may_lack_columns)
+                narrow = relevant(selection, schema, rows.part)
+                known[identity] = alike.setdefault((narrow, sought), len(alike))
         except Misfit as error:
             misfits[table] = str(error)
-        else:
-            grouped[id(kinds[id(schema)]), rows.partitions].append(table)
-    return [
-        Batch(tables, Rows(Sql(tables[0].sql), kinds[id(schemas[tables[0]])], partitions))
-        for (_, partitions), tables in grouped.items()
-    ], misfits
+            continue
+        if (kind := (known[identity], rows.partitions)) not in batches:
+            batches[kind] = [], replace(rows, schema=relevant(selection, schema, rows.part))
+        batches[kind][0].append(table)
+    return [Batch(*each) for each in batches.values()], misfits
 
 
 def count(
@@ -160,10 +160,11 @@ def matched_positions(
     def run(batch: Batch) -> list[bigquery.Row]:
         values = id_values(selection, number, batch.rows)
         parts = {"ids": selection.id_table, "number": number, "values": values, "bits": _BITS}
-        sql = render(__package__, "matched_ids", id=compared(selection, "id"), **parts)
+        sql = render(__package__, "matched_ids", id=listed, **parts)
         job = run_on_rows(cloud, sql, step="purge-count", capped=True)
         return list(job.result(job_retry=None, **cloud.limits))
 
+    listed = comparable("id", selection.ignore_case)
     batches = list(_split(selection, group(selection, schemas)[0]))
     words: dict[int, int] = defaultdict(int)
     for rows in each(cloud, "Looking for unmatched ids", run, batches):

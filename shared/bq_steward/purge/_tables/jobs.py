@@ -8,7 +8,13 @@ from google.cloud import bigquery
 from bq_steward.purge._model.matching import Misfit
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, StewardError, describe, is_passing, reason_of
-from bq_steward.runtime.jobs import JOB_LABEL, query_config, run_query_job, run_statement
+from bq_steward.runtime.jobs import (
+    JOB_LABEL,
+    Parameters,
+    query_config,
+    run_query_job,
+    run_statement,
+)
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import Sql
@@ -50,10 +56,16 @@ def wait_cause(said: str) -> str | None:
 
 
 def run_on_rows(
-    cloud: Cloud, sql: Sql, *, step: str, job_id: str | None = None, capped: bool = False
+    cloud: Cloud,
+    sql: Sql,
+    *,
+    step: str,
+    job_id: str | None = None,
+    capped: bool = False,
+    parameters: Parameters | None = None,
 ) -> bigquery.QueryJob:
     """Run or attach to a job. No error that it raises holds a value from a table."""
-    job_config = query_config(None, step)
+    job_config = query_config(parameters, step)
     if capped:
         job_config.maximum_bytes_billed = cloud.config.max_bytes_billed
     try:
@@ -73,7 +85,7 @@ def run_on_rows(
         )
     if reason == "resourcesExceeded":
         raise TooComplex(f"BigQuery lacked the resources for the job {step}.")
-    check_statement(cloud, sql, step=step)
+    check_statement(cloud, sql, step=step, parameters=parameters)
     raise StewardError(
         "BigQuery could not evaluate the statement on some row. Its message may quote the row, so "
         f"it is left with the failed job, which has the label {JOB_LABEL}:{step}. If --where "
@@ -99,10 +111,12 @@ def hidden_rows(
     return {t: _HIDDEN for t in tables if was_filtered(job) and not _sees_every_row(cloud, t)}
 
 
-def check_statement(cloud: Cloud, sql: Sql, *, step: str) -> bigquery.QueryJob:
+def check_statement(
+    cloud: Cloud, sql: Sql, *, step: str, parameters: Parameters | None = None
+) -> bigquery.QueryJob:
     """A dry run reads no row, so what it says can be shown."""
     try:
-        return dry_run(cloud, sql, step=step)
+        return dry_run(cloud, sql, parameters, step=step)
     except GoogleAPICallError as error:
         if error.code == 400 and not is_passing(error):
             raise Misfit(describe(error)) from error

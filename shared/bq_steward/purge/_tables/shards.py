@@ -57,4 +57,5 @@ def _column(field: bigquery.SchemaField) -> Column:
     kind = _SQL_TYPES.get(field.field_type, field.field_type)
     if field.range_element_type:
         kind = f"RANGE<{field.range_element_type.element_type}>"
-    return Column(field.name, kind, field.mode == "REPEATED", tuple(map(_column, field.fields)))
+    repeated, required = field.mode == "REPEATED", field.mode == "REQUIRED"
+    return Column(field.name, kind, repeated, tuple(map(_column, field.fields)), required=required)

@@ -5,6 +5,7 @@ may be erased. The rest lives in `purge`, which the worker writes: it only says 
 """
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -69,6 +70,8 @@ COUNTED = StateTable(JOB, "counted", CountedShard, lambda c: c.table, _REQUEST)
 RESTS = StateTable(JOB, "rests", Rest, _REQUEST, _REQUEST)
 
 _MOST_KEPT = 32
+# Somebody might prune the table by as many rows as are then added.
+_TRUSTED_SECONDS = 300
 
 # Plans and the order of fan-outs never change, and each of their messages would read them again.
 _kept: dict[tuple[TableName, str, str], Any] = {}
@@ -78,7 +81,13 @@ class Request(History):
     """A history that can read its decisions again, and add to them."""
 
     def refreshed(self, cloud: Cloud) -> Self:
-        return replace(self, decisions=tuple(DECISIONS.read(cloud, scopes=[self.id])))
+        """Every shard asks. Decisions are only added, so it takes no job until they are more."""
+        key, rows = (DECISIONS.table(cloud), self.id, ""), DECISIONS.count_rows(cloud)
+        seen, until, decisions = _kept.get(key, (None, 0, ()))
+        if rows is None or rows != seen or time.monotonic() > until:
+            decisions = tuple(DECISIONS.read(cloud, scopes=[self.id]))
+            _keep(key, (rows, time.monotonic() + _TRUSTED_SECONDS, decisions))
+        return replace(self, decisions=decisions)
 
     def decide(self, cloud: Cloud, decision: Decision) -> Self:
         DECISIONS.load(cloud, [decision])
@@ -131,10 +140,14 @@ def check_allowed(cloud: Cloud, selection: Selection) -> None:
 
 
 def remember(cloud: Cloud, table: StateTable[E], event: E) -> E:
+    _keep((table.table(cloud), str(table.scope(event)), str(table.key(event))), event)
+    return event
+
+
+def _keep(key: tuple[TableName, str, str], value: object) -> None:
     if len(_kept) >= _MOST_KEPT:
         _kept.clear()
-    _kept[table.table(cloud), str(table.scope(event)), str(table.key(event))] = event
-    return event
+    _kept[key] = value
 
 
 def recall(cloud: Cloud, table: StateTable[E], scope: str, key: str) -> E | None:

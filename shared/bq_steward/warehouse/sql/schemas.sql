@@ -9,7 +9,7 @@ WITH layouts AS (
     TO_JSON_STRING(ARRAY_AGG(
       STRUCT(
         column_name AS name,
-        data_type AS declared,
+        CONCAT(data_type, IF(is_nullable = 'NO', ' NOT NULL', '')) AS declared,
         is_hidden = 'YES' AS hidden,
         is_partitioning_column = 'YES' AS partitions
       )

@@ -1,5 +1,5 @@
 {# All or nothing: the matching rows must be exactly the snapshot's, duplicates counted. #}
-DELETE FROM {{ table }}
+{{ erasing }}
 WHERE {{ in_table }}
   AND (
     SELECT LOGICAL_AND(_live = _saved) AND SUM(_live) <= {{ most }}

@@ -1,2 +1,0 @@
-SELECT COUNT(*)
-FROM (SELECT DISTINCT {{ partition }} AS _changed FROM {{ table }} WHERE {{ test }})

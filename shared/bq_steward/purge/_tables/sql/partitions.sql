@@ -1,0 +1,3 @@
+SELECT DISTINCT {{ start }} AS _start
+FROM {{ table }}
+WHERE {{ test }}
