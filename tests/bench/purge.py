@@ -42,6 +42,7 @@ class Result:
     seconds: float
     jobs: int
     backups: int
+    billed: int
     peak_mib: float | None = None
 
 
@@ -92,7 +93,7 @@ def steward(_sandbox):
 
 
 def _command(folder, *arguments):
-    command = [Path(sys.executable).with_name("bq-steward"), "purge", *arguments, "--json"]
+    command = [sys.executable, "-m", "bq_steward", "purge", *arguments, "--json"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
         document = json.load(process.stdout)
         _, status, usage = os.wait4(process.pid, 0)
@@ -108,10 +109,12 @@ def measure(method, shards, every):
         peak = method(sandbox)
         seconds = time.monotonic() - began
         sandbox.settings(job_seconds=0)
-        jobs = _jobs(sandbox)
+        jobs = list(sandbox.admin.list_jobs("acme-ops", all_users=True))
+        billed = sum(getattr(job, "total_bytes_billed", 0) or 0 for job in jobs)
         backups = [table.table_id for table in sandbox.admin.list_tables("acme-ops.backups")]
         _check(sandbox, shards, every)
-    return Result(seconds, jobs, sum(not name.endswith("_ids") for name in backups), peak)
+    snapshots = sum(not name.endswith("_ids") for name in backups)
+    return Result(seconds, len(jobs), snapshots, billed, peak)
 
 
 def _check(sandbox, shards, every):
@@ -208,28 +211,34 @@ def crowded(requests):
     ]
 
 
-def compared(shards):
-    print("| Shards | Matching | Method | Seconds | Jobs | Backups | Peak MiB |")
-    print("|---:|---:|---|---:|---:|---:|---:|")
+def row(method, shards, every):
+    result = measure(method, shards, every)
+    peak = f"{result.peak_mib:.0f}" if result.peak_mib else ""
+    name = "bq-steward" if method is steward else "baseline"
+    print(
+        f"| {shards:,} | {100 // every}% | {name} | {result.seconds:.1f} | {result.jobs:,} "
+        f"| {result.backups:,} | {result.billed / 2**30:.1f} | {peak} |",
+        flush=True,
+    )
+    return result
 
-    def row(method, shards, every):
-        result = measure(method, shards, every)
-        peak = f"{result.peak_mib:.0f}" if result.peak_mib else ""
-        name = "bq-steward" if method is steward else "baseline"
-        print(
-            f"| {shards:,} | {100 // every}% | {name} | {result.seconds:.1f} | {result.jobs:,} "
-            f"| {result.backups:,} | {peak} |",
-            flush=True,
-        )
-        return result
 
-    old, new = row(baseline, shards, 50), row(steward, shards, 50)
-    row(baseline, shards, 1)
-    row(steward, shards, 1)
-    large = row(steward, 10 * shards, 50)
-    changed = len(range(0, shards, 50))
+def dense(shards):
+    old, new = row(baseline, shards, 1), row(steward, shards, 1)
+    each, faster = new.jobs / shards, old.seconds / new.seconds
     print()
     return (
+        ("All match: at most 2.2 jobs a shard", each, each <= 2.2),
+        ("All match: at least 1.3 times faster", faster, faster >= 1.3),
+    )
+
+
+def sparse(shards):
+    old, new = row(baseline, shards, 50), row(steward, shards, 50)
+    large = row(steward, 10 * shards, 50)
+    changed = len(range(0, shards, 50))
+    return (
+        ("At most 123 jobs, for 1,000 shards", new.jobs, new.jobs <= 123),
         ("At least 10 times fewer jobs", old.jobs / new.jobs, old.jobs >= 10 * new.jobs),
         ("At least 3 times less time", old.seconds / new.seconds, old.seconds >= 3 * new.seconds),
         ("One backup for each changed shard", new.backups / changed, new.backups == changed),
@@ -250,9 +259,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shards", type=int, default=1000)
     parser.add_argument("--requests", type=int, default=100)
-    parser.add_argument("--only", choices=["compared", "remote", "crowded"])
+    parser.add_argument("--only", choices=["sparse", "dense", "remote", "crowded"])
     asked = parser.parse_args()
-    runs = {compared: asked.shards, remote: asked.shards, crowded: asked.requests}
+    if asked.only in (None, "sparse", "dense"):
+        print("| Shards | Matching | Method | Seconds | Jobs | Backups | GiB billed | Peak MiB |")
+        print("|---:|---:|---|---:|---:|---:|---:|---:|")
+    runs = {
+        sparse: asked.shards,
+        dense: asked.shards,
+        remote: asked.shards,
+        crowded: asked.requests,
+    }
     targets = [
         target
         for run, size in runs.items()
@@ -261,7 +278,7 @@ def main():
     ]
     print("\n| Target | Figure | Met |\n|---|---:|---|")
     for target, figure, met in targets:
-        print(f"| {target} | {figure:.1f} | {'yes' if met else 'NO'} |")
+        print(f"| {target} | {figure:.2f} | {'yes' if met else 'NO'} |")
     print(f"\nLoad average {os.getloadavg()[2]:.1f} on {os.cpu_count()} cores.")
     return not all(met for _, _, met in targets)
 

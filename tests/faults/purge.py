@@ -2,6 +2,7 @@
 
 The first schedules kill the worker at each point of an undisturbed purge in turn: before and after
 every call. The others draw their faults from their seed, and `--first N --schedules 1` repeats one.
+With `--batches` each purge is a keyed batch of two stages, which also redacts a partitioned table.
 """
 
 import argparse
@@ -37,8 +38,8 @@ _SCHEDULES_PER_SANDBOX = 20
 class Stage:
     """A sandbox, an operator, and two workers with the worker's own permissions."""
 
-    def __init__(self, sandbox, folder):
-        self.sandbox = sandbox
+    def __init__(self, sandbox, folder, batches):
+        self.sandbox, self.batches = sandbox, batches
         datasets = [f"acme.site_{number}" for number in range(_SCHEDULES_PER_SANDBOX)]
         self._datasets = iter(datasets)
         config = Config(
@@ -64,13 +65,13 @@ class Stage:
 
 
 @contextmanager
-def new_stage():
+def new_stage(batches=False):
     with (
         Sandbox() as server,
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, BQ_STEWARD_SANDBOX=server.url, NO_GCE_CHECK="true"),
     ):
-        yield Stage(Remote(server.url), folder)
+        yield Stage(Remote(server.url), folder, batches)
 
 
 def kill_points(stage):
@@ -89,10 +90,10 @@ def run_schedule(stage, seed, points):
     return events
 
 
-def run_batch(seeds, points):
+def run_some(seeds, points, batches):
     """The events of these schedules, and how many broke an invariant."""
     totals, broken = Counter(), 0
-    with new_stage() as stage:
+    with new_stage(batches) as stage:
         Schedule(stage, 0, calm=True).run()  # creates the state tables
         for seed in seeds:
             try:
@@ -109,15 +110,18 @@ def main():
     parser.add_argument("--schedules", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
+    parser.add_argument("--batches", action="store_true")
     arguments = parser.parse_args()
     began = time.monotonic()
-    with new_stage() as stage:
+    with new_stage(arguments.batches) as stage:
         points = kill_points(stage)
     seeds = range(arguments.first, arguments.first + arguments.schedules)
     size = _SCHEDULES_PER_SANDBOX - 1
-    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    shares = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
-        results = list(pool.map(partial(run_batch, points=points), batches))
+        results = list(
+            pool.map(partial(run_some, points=points, batches=arguments.batches), shares)
+        )
     broken = sum(count for _, count in results)
     events = sum((totals for totals, _ in results), Counter())
     figures = {

@@ -11,6 +11,7 @@ from flask import Request as HttpRequest
 
 from bq_steward.purge._commands import cancel_request, restore_request
 from bq_steward.purge._erase.approval import Limits, approve
+from bq_steward.purge._plan.batches import plan_batch
 from bq_steward.purge._plan.planning import Ask, plan_purge
 from bq_steward.purge._tables.state import load_request, read_progress
 from bq_steward.purge._worker import HANDLER, EraseShard, Resume
@@ -19,6 +20,7 @@ from bq_steward.runtime.errors import EXPECTED, describe
 from bq_steward.runtime.names import TableName
 from tests.faults.process import Killed
 from tests.faults.site import SECRET, Site
+from tests.purge.batches import KEY
 
 _FAULTS_AT_MOST = 12
 _DELIVERIES_AT_MOST = 80
@@ -50,9 +52,11 @@ class Schedule:
         cloud = self.stage.operator.cloud
         # The plan goes without its readers, whose search would cost a quarter of the campaign.
         self.stage.operator.restart(lambda point: 400 if "job-history" in point[0] else None)
-        self.request = approve(
-            cloud, load_request(cloud, plan_purge(cloud, self._ask()).id), Limits()
-        )
+        if self.stage.batches:
+            plan = plan_batch(cloud, self.site.batch())
+        else:
+            plan = plan_purge(cloud, self._ask())
+        self.request = approve(cloud, load_request(cloud, plan.id), Limits())
         self.heard += self.stage.operator.sent
         self.sandbox.settings(job_seconds=0.03 if self._slow else 0)
         self.queue.append(Resume(request=self.request.id).encode())
@@ -74,6 +78,7 @@ class Schedule:
         self.site.check_whole()
         said = b"".join([*self.heard, *self.delivered]).decode() + self.stage.logs.getvalue()
         assert SECRET not in said + self.sandbox.slack_text(), "an identifier leaked"
+        assert KEY not in said + self.sandbox.slack_text(), "the key leaked"
         return self.events
 
     def _ask(self):
@@ -184,6 +189,8 @@ class Schedule:
     def _restore(self):
         """The operator, who may be killed too, runs it until it succeeds."""
         operator = self.stage.operator
+        if self.stage.batches:  # a redaction's restore waits for the streaming buffer
+            self.sandbox.flush()
         for attempt in range(_FAULTS_AT_MOST + 2):
             name = f"restore {len(self.delivered)} {attempt}"
             operator.restart(lambda point, name=name: self._fate(name, point, None))

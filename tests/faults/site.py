@@ -6,9 +6,12 @@ from itertools import count
 
 from google.cloud import bigquery
 
+from tests.purge.batches import ask_for, part
 from tests.purge.warehouse import BACKUPS, field
 
 SECRET = "secret-4711"
+#: Stands for the user of a row that was redacted.
+REDACTED = "(redacted)"
 SCHEMA = [
     field("user_id"),
     field("n", "INT64"),
@@ -16,7 +19,12 @@ SCHEMA = [
 ]
 
 
+_BY_N = {"field": "n", "range": {"start": 0, "end": 100, "interval": 3}}
+
+
 def _row(user, n):
+    if user == REDACTED:
+        return {"user_id": None, "n": n, "params": []}
     return {"user_id": user, "n": n, "params": [{"key": "k", "value": {"n": n}}] * (n % 2)}
 
 
@@ -24,6 +32,7 @@ class Site:
     def __init__(self, sandbox, dataset, random):
         self.sandbox = sandbox
         self.family = f"{dataset}.events_*"
+        self._invoices, self._register = f"{dataset}.invoices", f"{dataset}.register"
         today = sandbox.now().date()
         old, recent, self._unborn = (
             f"{dataset}.events_{today - timedelta(days=days):%Y%m%d}" for days in (30, 1, 0)
@@ -38,6 +47,15 @@ class Site:
         # A family under the same prefix, which no request names.
         self.decoy = f"{dataset}.events_intraday_{today:%Y%m%d}"
         self._create(self.decoy, [(SECRET, 5)])
+
+    def batch(self):
+        """Ask for the shards, and then for partitioned invoices, which are redacted."""
+        self._create(
+            self._invoices, [(SECRET, 1), (SECRET, 1), (SECRET, 2), (SECRET, 7), ("bob", 1)]
+        )
+        invoices = part(self._invoices, ("params",), stage=1, user_id="user")
+        events = part(self.family, user_id="user")
+        return ask_for(self.sandbox, self._register, [("user", SECRET)], invoices, events)
 
     @property
     def shards(self):
@@ -61,6 +79,7 @@ class Site:
             self._add(table, [row])
         elif change == "rewrite":  # from the source, as GA4 does: erased rows come back
             config = bigquery.LoadJobConfig(write_disposition="WRITE_TRUNCATE", schema=SCHEMA)
+            config.range_partitioning = self.sandbox.admin.get_table(table).range_partitioning
             rows = [_row(*each) for each in self.ledger[table].elements()]
             self.sandbox.admin.load_table_from_json(rows, table, job_config=config).result()
             self._note(table, self.ledger[table])
@@ -76,7 +95,8 @@ class Site:
         assert found[self.decoy] == self.ledger[self.decoy], "a table outside the plan changed"
         for table in self.shards:
             gone = self.ledger[table] - found[table]
-            assert not found[table] - self.ledger[table], f"{table} has rows that nobody wrote"
+            kept = Counter((REDACTED, n) for _, n in gone.elements() if table == self._invoices)
+            assert found[table] - self.ledger[table] == kept, f"{table} has the wrong rows"
             assert all(user == SECRET for user, _ in gone), f"{table} lost a row that is no match"
             for snapshot in snapshots:
                 if snapshot.endswith(table.rpartition(".")[2]):
@@ -94,7 +114,8 @@ class Site:
         assert self._read(list(self.ledger)) == self.ledger, "the rows are not the original ones"
 
     def _create(self, table, rows):
-        self.sandbox.table(table, SCHEMA, [_row(*row) for row in rows])
+        layout = {"rangePartitioning": _BY_N} if table == self._invoices else {}
+        self.sandbox.table(table, SCHEMA, [_row(*row) for row in rows], **layout)
         self.ledger[table] = Counter(rows)
 
     def _add(self, table, rows):
@@ -108,7 +129,8 @@ class Site:
         union = " UNION ALL ".join(f"SELECT '{t}' AS t, * FROM `{t}`" for t in tables)
         found = {table: Counter() for table in tables}
         for row in self.sandbox.rows(union):
-            table, key = row.pop("t"), (row["user_id"], row["n"])
+            table, user = row.pop("t"), row["user_id"]
+            key = user or (REDACTED if table.endswith("invoices") else None), row["n"]
             assert row == _row(*key), f"a row of {table} was altered"
             found[table][key] += 1
         return found

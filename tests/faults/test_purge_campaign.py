@@ -17,3 +17,11 @@ def test_the_invariants_hold_under_faults():
         ]
     assert sum(each["kills"] for each in events) > len(around_a_delete)
     assert sum(each["concurrent writes"] for each in events) > 0
+
+
+def test_they_hold_for_a_batch_that_redacts():
+    with new_stage(batches=True) as stage:
+        points = kill_points(stage)
+        deletes = [seed for seed, (_, (kind, _, _)) in enumerate(points) if "purge-delete" in kind]
+        events = [run_schedule(stage, seed, points) for seed in (*deletes[-2:], 400, 401, 402)]
+    assert sum(each["kills"] for each in events) > 2
