@@ -8,17 +8,21 @@ from bq_steward.cli.invocation import Invocation
 from bq_steward.cli.terminal import Terminal
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
+from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.wording import counted, first, some, the_rest
 from bq_steward.views import (
+    Orphans,
     Outcome,
     Problem,
     ViewPlan,
     announce_outcome,
     apply_plan,
     check_applicable,
+    find_orphans,
     plan_views,
+    prune_orphans,
     source_named,
 )
 
@@ -30,19 +34,27 @@ _HOW_TO_REVIEW = (
 )
 
 
-def run_plan(invocation: Invocation, source: str | None, *, adopt: bool) -> None:
-    plans, failed = _plans(invocation.cloud, source, adopt=adopt)
-    _finish(invocation, [*(each.preview for each in plans), *failed], applied=False)
+def run_plan(
+    invocation: Invocation, source: str | None, *, adopt: bool, prune: bool = False
+) -> None:
+    sources, orphans, unseen = _scope(invocation.cloud, source, prune=prune)
+    plans, failed = _plans(invocation.cloud, sources, adopt=adopt)
+    previews = [*(each.preview for each in plans), *(each.preview(prune=prune) for each in orphans)]
+    _finish(invocation, [*_warned(previews, unseen), *failed], orphans, applied=False)
 
 
-def run_apply(invocation: Invocation, source: str | None, *, adopt: bool, yes: bool) -> None:
+def run_apply(
+    invocation: Invocation, source: str | None, *, adopt: bool, yes: bool, prune: bool = False
+) -> None:
     cloud, terminal = invocation.cloud, invocation.terminal
     recording = invocation.record("views")
-    plans, failed = _plans(cloud, source, adopt=adopt)
+    sources, orphans, unseen = _scope(cloud, source, prune=prune)
+    plans, failed = _plans(cloud, sources, adopt=adopt)
     for each in plans:
         check_applicable(each)
-    previews = [each.preview for each in plans]
-    asking = not yes and any(each.changes or each.reviews for each in plans)
+    left = [each.preview(prune=prune) for each in orphans]
+    previews = [*(each.preview for each in plans), *left]
+    asking = not yes and (any(p.changes for p in previews) or any(p.reviews for p in plans))
     if asking:
         show(terminal, [*previews, *failed], applied=False)
     warned = warn(terminal, previews)
@@ -52,16 +64,49 @@ def run_apply(invocation: Invocation, source: str | None, *, adopt: bool, yes: b
     invocation.resume = "Run `bq-steward views apply` to do the rest."
     plans.sort(key=lambda each: not any(write.hides for write in each.writes))
     outcomes = [_apply(each, cloud, alone=len(plans) + len(failed) == 1) for each in plans]
-    warn(terminal, outcomes, warned)
+    if prune:
+        invocation.resume = "Run `bq-steward views apply --prune` to do the rest."
+        left = [prune_orphans(each, cloud) for each in orphans]
     recording.explain({str(each.source): _undone(each) for each in (*outcomes, *failed)})
-    _finish(invocation, [*outcomes, *failed], applied=True)
+    outcomes = _warned([*outcomes, *left], unseen)
+    warn(terminal, outcomes, warned)
+    _finish(invocation, [*outcomes, *failed], () if prune else orphans, applied=True)
 
 
-def _plans(cloud: Cloud, only: str | None, *, adopt: bool) -> tuple[list[ViewPlan], list[Outcome]]:
-    """Bad input stops everything. A source that is out of reach does not stop the others."""
+def chosen_sources(cloud: Cloud, only: str | None) -> Sequence[ViewSource]:
     sources = required(cloud.config.views, "views")
-    if only is not None:
-        sources = (source_named(DatasetName.parse(only), cloud),)
+    return sources if only is None else (source_named(DatasetName.parse(only), cloud),)
+
+
+def _scope(
+    cloud: Cloud, only: str | None, *, prune: bool
+) -> tuple[Sequence[ViewSource], Sequence[Orphans], Sequence[str]]:
+    """The sources to sync, the views that follow no rule, and where more of those may be."""
+    named = None if only is None else DatasetName.parse(only)
+    if named and not prune:
+        return chosen_sources(cloud, only), (), ()
+    try:
+        found = find_orphans(cloud)
+    except EXPECTED as error:
+        if prune:
+            raise
+        unseen = f"Views that follow no rule may be missed. {describe(error)}"
+        return chosen_sources(cloud, only), (), [unseen]
+    orphans = [each for each in found.orphans if named in (None, each.source)]
+    if orphans and not any(named in (None, each.source) for each in cloud.config.views):
+        return (), orphans, found.warnings
+    return chosen_sources(cloud, only), orphans, found.warnings
+
+
+def _warned(outcomes: list[Outcome], warnings: Sequence[str]) -> list[Outcome]:
+    """The warnings that belong to no source go with the last."""
+    return outcomes[:-1] + [replace(o, warnings=[*o.warnings, *warnings]) for o in outcomes[-1:]]
+
+
+def _plans(
+    cloud: Cloud, sources: Sequence[ViewSource], *, adopt: bool
+) -> tuple[list[ViewPlan], list[Outcome]]:
+    """Bad input stops everything. A source that is out of reach does not stop the others."""
     plans, failed = [], []
     for source in sources:
         try:
@@ -98,14 +143,21 @@ def _failed(source: DatasetName, error: Exception) -> Outcome:
     return Outcome(source, (), problems=[Problem(source, describe(error))])
 
 
-def _finish(invocation: Invocation, outcomes: Sequence[Outcome], *, applied: bool) -> None:
+def _finish(
+    invocation: Invocation,
+    outcomes: Sequence[Outcome],
+    orphans: Sequence[Orphans],
+    *,
+    applied: bool,
+) -> None:
     def for_people() -> None:
         show(invocation.terminal, outcomes, applied=applied)
         if not applied:
             warn(invocation.terminal, outcomes)
 
     complete = not any(each.problems or each.remaining for each in outcomes)
-    invocation.finish(document(outcomes), for_people, ok=complete)
+    listed = [{"view": view, "source": each.source} for each in orphans for view in each.views]
+    invocation.finish(document(outcomes) | {"orphans": listed}, for_people, ok=complete)
 
 
 def document(outcomes: Sequence[Outcome]) -> dict[str, object]:
@@ -131,14 +183,14 @@ def document(outcomes: Sequence[Outcome]) -> dict[str, object]:
 def show(terminal: Terminal, outcomes: Sequence[Outcome], *, applied: bool) -> None:
     for outcome in outcomes:
         terminal.say(f"{outcome.source}: {_summary(outcome, applied)}", "bold")
-        _table(
+        show_rows(
             terminal,
             ("Action", "Target", "Reason"),
             [(each.action, _short(each.target), each.reason) for each in outcome.changes],
         )
         if outcome.held:
             terminal.say(f"{counted(len(outcome.held), 'column')} held for review:", "bold")
-            _table(
+            show_rows(
                 terminal,
                 ("Table", "Column", "Likely PII", "Reason"),
                 [
@@ -173,7 +225,7 @@ def _summary(outcome: Outcome, applied: bool) -> str:
     )
 
 
-def _table(terminal: Terminal, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def show_rows(terminal: Terminal, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         terminal.table(headers, rows[:_ROWS_SHOWN])
         for line in (*the_rest(len(rows) - _ROWS_SHOWN, see="--json"), ""):

@@ -6,6 +6,8 @@ from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
     from bq_steward.views._discover.survey import Discovery, discover_pii
+    from bq_steward.views._orphans import Orphans, find_orphans, prune_orphans
+    from bq_steward.views._readers import Readership, find_readers
     from bq_steward.views.announce import announce as announce_outcome
     from bq_steward.views.checks import checks as check_setup
     from bq_steward.views.function import HANDLER
@@ -18,15 +20,20 @@ else:
 __all__ = [
     "HANDLER",
     "Discovery",
+    "Orphans",
     "Outcome",
     "Problem",
+    "Readership",
     "ViewPlan",
     "announce_outcome",
     "apply_plan",
     "check_applicable",
     "check_setup",
     "discover_pii",
+    "find_orphans",
+    "find_readers",
     "looks_like_pii",
     "plan_views",
+    "prune_orphans",
     "source_named",
 ]

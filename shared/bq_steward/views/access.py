@@ -18,7 +18,7 @@ from bq_steward.runtime.wording import some
 from bq_steward.views.labels import is_managed
 from bq_steward.views.observe import Observed
 from bq_steward.views.plan import Change, Grants, Problem, Write
-from bq_steward.warehouse._datasets import Dataset, Entry, get_dataset, set_access
+from bq_steward.warehouse._datasets import Dataset, Entry, get_dataset, grantee_of, set_access
 from bq_steward.warehouse.catalog import find_table
 
 #: Authorized views, datasets and routines that BigQuery allows one dataset.
@@ -91,7 +91,7 @@ def merge(dataset: Dataset, grants: Grants) -> Edit:
     if dataset.access is None:
         unseen = f"The access list of {dataset.name} is not visible, so it was not checked."
         return Edit(warnings=[unseen])
-    listed = [(entry, _grantee(entry)) for entry in dataset.access]
+    listed = [(entry, grantee_of(entry)) for entry in dataset.access]
     present = {grantee for _, grantee in listed}
     missing = [grantee for grantee in grants.wanted if grantee not in present]
     recreated = [each for each in grants.wanted if each in present and each in grants.fresh]
@@ -147,17 +147,6 @@ def member_of(entry: Entry) -> str:
     """To whom an entry gives its role: an address, a domain or a special group."""
     name = next((str(entry[key]) for key in _MEMBER_KEYS if key in entry), "")
     return re.sub("^(user|group|serviceAccount|domain):", "", name)
-
-
-def _grantee(entry: Entry) -> Grantee | None:
-    if "condition" in entry:
-        return None  # we write none, so it is somebody else's
-    if view := entry.get("view"):
-        return TableName(view["projectId"], view["datasetId"], view["tableId"])
-    if "VIEWS" in entry.get("dataset", {}).get("targetTypes", ()):
-        reference = entry["dataset"]["dataset"]
-        return DatasetName(reference["projectId"], reference["datasetId"])
-    return None
 
 
 def _entry(grantee: Grantee) -> Entry:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.names import DatasetName
+from bq_steward.runtime.names import DatasetName, TableName
 
 Entry = Mapping[str, Any]
 
@@ -45,6 +45,22 @@ def set_access(cloud: Cloud, read: Dataset, access: Sequence[Entry]) -> datetime
         **cloud.limits,
     )
     return _moment(reply["lastModifiedTime"])
+
+
+def grantees(dataset: Dataset) -> set[TableName | DatasetName]:
+    """The views, and the datasets of views, that are authorized on `dataset`."""
+    return set(filter(None, map(grantee_of, dataset.access or ())))
+
+
+def grantee_of(entry: Entry) -> TableName | DatasetName | None:
+    if "condition" in entry:
+        return None  # we write none, so it is somebody else's
+    if view := entry.get("view"):
+        return TableName(view["projectId"], view["datasetId"], view["tableId"])
+    if "VIEWS" in entry.get("dataset", {}).get("targetTypes", ()):
+        reference = entry["dataset"]["dataset"]
+        return DatasetName(reference["projectId"], reference["datasetId"])
+    return None
 
 
 def _moment(milliseconds: str) -> datetime:
