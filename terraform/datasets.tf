@@ -1,9 +1,15 @@
 locals {
   view_datasets = toset(flatten([for view in local.config.views : [view.full, view.restricted]]))
 
+  hashes = var.hash_key || anytrue([
+    for name in local.config.rules_files : can(regex("(?i)shown?[ _-]?as", file("${dirname(var.config_file)}/${name}")))
+  ])
+  key_datasets = [for name in compact([lookup(local.config.state_datasets, "views", "")]) : "${name}_key" if local.hashes]
+
   # PROJECT.DATASET => its purpose, which is also the label that the library would give it.
   own_datasets = merge(
     { for name in local.config.state_datasets : name => "state" },
+    { for name in local.key_datasets : name => "key" },
     { for name in local.view_datasets : name => "views" },
     { for name in local.config.backup_dataset[*] : name => "purge" },
     { for name in local.config.audit_log[*].dataset : name => "audit-log" if var.audit_sink != null },
@@ -64,6 +70,26 @@ resource "google_bigquery_dataset_access" "authorized" {
     dataset {
       project_id = google_bigquery_dataset.own[each.value.home].project
       dataset_id = google_bigquery_dataset.own[each.value.home].dataset_id
+    }
+  }
+}
+
+# A reader of our view of a source's view needs that one to be authorized on the tables beside it.
+resource "google_bigquery_dataset_access" "source_views" {
+  for_each = {
+    for view in local.config.views : view.source => local.dataset_ids[view.source]
+    if view.include_views && contains(keys(local.authorizations), "${view.source} ${view.restricted}")
+  }
+
+  project    = each.value.project
+  dataset_id = each.value.dataset
+
+  dataset {
+    target_types = ["VIEWS"]
+
+    dataset {
+      project_id = each.value.project
+      dataset_id = each.value.dataset
     }
   }
 }

@@ -25,6 +25,7 @@ locals {
       account       = google_service_account.account[function.account].email
       memory        = function.memory
       instances     = function.instances
+      environment   = { for rules in terraform_data.rules : "BQ_STEWARD_RULES_DEPLOYED" => rules.input if name == "view-sync" }
       # The router also answers the marts' lookups, from wherever they run. IAM still guards it.
       serves_lookups = name == "pricing-router"
       slack_secret = !local.config.uses_slack ? null : {
@@ -35,6 +36,19 @@ locals {
     }
   }
   deployed = merge(module.lineage_scan.functions, module.usage_report.functions, module.view_sync.functions, module.shard_purge_worker.functions, module.pricing_router.functions)
+}
+
+# When the rules files were first deployed as they are. A zip keeps no times, and view-sync must not
+# undo rules that were applied later.
+resource "terraform_data" "rules" {
+  count = length(local.config.rules_files) > 0 ? 1 : 0
+
+  input            = plantimestamp()
+  triggers_replace = [for name in local.config.rules_files : filesha256("${dirname(var.config_file)}/${name}")]
+
+  lifecycle {
+    ignore_changes = [input]
+  }
 }
 
 # Google creates the bucket gcf-v2-sources-* with a project's first function, and two first functions

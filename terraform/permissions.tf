@@ -103,12 +103,13 @@ locals {
       table_reader = local.config.audit_log[*].dataset
     }
     views = {
-      state_writer = local.state.views
-      # BigQuery lets only a reader of a table write a view on it.
-      table_reader = local.config.views[*].source
+      state_writer = concat(local.state.views, local.key_datasets)
+      # BigQuery lets only a reader of a table write a view on it. The log is for `views readers`.
+      table_reader = concat(local.config.views[*].source, local.config.audit_log[*].dataset)
       view_writer  = local.view_datasets
-      # Whoever may edit an access list can grant anything on the dataset, so only `authorize: view` has this.
-      view_authorizer = [for view in local.config.views : view.source if view.authorize == "view"]
+      # Whoever may edit an access list can grant anything on the dataset, so of the sources only
+      # those with `authorize: view` have this.
+      view_authorizer = concat([for view in local.config.views : view.source if view.authorize == "view"], local.key_datasets)
     }
     worker = {
       state_writer  = local.state.purge

@@ -108,6 +108,13 @@ variable "record_lineage" {
   nullable    = false
 }
 
+variable "hash_key" {
+  description = "Whether view-sync gets a dataset for the key of `show_as: hash`. A rules file with that heading turns it on too; a Sheet cannot."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "view_readers" {
   description = "Who may query each full or restricted view dataset, such as {\"acme.crm_safe\" = [\"group:analysts@example.com\"]}."
   type        = map(set(string))

@@ -88,6 +88,22 @@ run "a_raised_quota_allows_more_slots_and_admins_need_an_api" {
   }
 }
 
+run "the_key_of_the_hashes_is_for_view_sync_alone" {
+  command = plan
+
+  variables {
+    config_file = "tests/configs/views.yaml"
+    hash_key    = true
+  }
+
+  assert {
+    condition = [for name in keys(google_bigquery_dataset_access.grant) : name if strcontains(name, "_views_key")] == [
+      "acme-ops.bq_steward_views_key state_writer views", "acme-ops.bq_steward_views_key view_authorizer views",
+    ]
+    error_message = "Only view-sync may make, read and authorize the key."
+  }
+}
+
 run "sources_share_view_datasets_and_one_exists" {
   command = plan
 

@@ -75,6 +75,19 @@ def test_reads_of_pii_are_listed_and_those_who_needed_none_could_move(crm):
     assert "old@example.com" not in longer[2]
 
 
+def test_read_through_a_view_of_the_source_counts_only_from_the_full_view(crm):
+    crm.configure(include_views=True)
+    with_log(crm)
+    crm.table()
+    crm.sandbox.view("acme.crm.stg", "SELECT id, email FROM `acme.crm.users`")
+    crm.rules("*,email,,domain", header="table,column,pii,show_as")
+    crm.sync(adopt=True)
+    crm.sandbox.settings(audit_log=LOG)
+    assert crm.safe("stg") != crm.full("stg")
+    [reader] = crm.steward.run("views", "readers", "--json").json["readers"]
+    assert (reader["principal"], reader["through"]) == (OFFICER, ["full"])
+
+
 def test_without_a_log_it_says_so_and_exits_1(crm):
     crm.table()
     for cause in ("no `audit_log`", "no entry yet"):

@@ -16,7 +16,7 @@ from bq_steward.views.leaves import Leaf, folded, leaves
 from bq_steward.views.matching import RuleBook
 from bq_steward.views.observe import Observed, observe
 from bq_steward.views.rules import Rules, load_rules
-from bq_steward.views.subjects import view_names
+from bq_steward.views.subjects import UNSERVED_KINDS, view_names
 from bq_steward.warehouse._column_reads import ColumnReads, read_column_reads
 from bq_steward.warehouse.audit_log import COVERAGE_LEAD, AuditLog, find_audit_log, log_coverage
 from bq_steward.warehouse.shards import family_of, wildcard_matches
@@ -87,7 +87,12 @@ def find_readers(cloud: Cloud, sources: Sequence[ViewSource], days: int = 90) ->
     movers: list[Mover] = []
     for full in sorted(fulls):
         own = [judge for judge in judges.values() if judge.source.full == full]
-        if not any(judge.source.source.project in blind for judge in own):
+        if any(judge.served_views for judge in own):
+            warnings.append(
+                f"{full} has views of views, whose columns the log does not name. Some readers "
+                "may be missing, so nobody is told to move."
+            )
+        elif not any(judge.source.source.project in blind for judge in own):
             movers += _movers(own, [use for use in uses if use.source.full == full], warnings)
     return Readership(since, _readers([u for u in uses if u.source in sources]), movers, warnings)
 
@@ -131,6 +136,13 @@ class _Judge:
 
     def __init__(self, source: ViewSource, observed: Observed, rules: Rules) -> None:
         self.source, self.observed = source, observed
+        #: The source's own views that are served. The log has only the tables beneath them.
+        self.served_views = {
+            table.name.table
+            for table in observed.tables
+            if table.kind in UNSERVED_KINDS
+            and source.full.table(table.name.table) in observed.views
+        }
         self._book = RuleBook(rules, source.source)
         #: The leaves of each table, and of all the shards of each family.
         self._leaves: dict[TableName, dict[str, Leaf]] = defaultdict(dict)
@@ -141,6 +153,7 @@ class _Judge:
             )
 
     def uses(self, seen: ColumnReads) -> Iterator[_Use]:
+        above = {view.parent for view in seen.views if view.table in self.served_views}
         for table in self._tables(seen.table):
             names = view_names(table.table)
             full, safe = (
@@ -148,10 +161,12 @@ class _Judge:
                 for home in (self.source.full, self.source.restricted)
             )
             through = "source"
-            if seen.views & full:
+            if seen.views & full or self.source.full in above:
                 through = "full"
             elif seen.views & safe and not seen.names_table:
                 through = "restricted"
+            elif self.source.restricted in above and not seen.names_table:
+                continue  # what the source's view read is not what the reader got
             views = [self.observed.views[name] for name in safe if name in self.observed.views]
             # A view reads the column itself to give its form, and the log says only that.
             formed = {key for view in views for key in forms_of(view.sql)}

@@ -34,6 +34,11 @@ def step(message: Message, cloud: Cloud) -> Sequence[Message]:
     if not isinstance(message, SyncViews):
         return [SyncViews(source=entry.source) for entry in required(cloud.config.views, "views")]
     plan = plan_views(source_named(message.source, cloud), cloud)
+    if plan.outdated:
+        raise StewardError(
+            f"The deployed {plan.outdated} No view was changed. Deploy the current file or, to go "
+            "back to this one, run `bq-steward views apply` with it."
+        )
     for warning in plan.warnings:
         log.warning("%s", warning)
     outcome = apply_plan(plan, cloud)

@@ -50,6 +50,19 @@ class Authorization(Event):
     as_of: datetime
 
 
+class RuleVersion(Event):
+    """Rules that a sync applied to a source, in place of others."""
+
+    source: DatasetName
+    digest: str
+    read_at: datetime
+    #: The file's own time, if it had one.
+    saved_at: datetime | None = None
+
+
+RULE_VERSIONS = StateTable(
+    JOB, "rule_versions", RuleVersion, key=lambda each: each.digest, scope=lambda each: each.source
+)
 AUTHORIZATIONS = StateTable(JOB, "authorizations", Authorization, key=lambda each: each.source)
 REVIEWS = StateTable(
     JOB, "reviews", Review, key=lambda each: each.table.table, scope=lambda each: each.table.parent

@@ -8,7 +8,7 @@ from typing import Literal
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.views.definitions import Definition
-from bq_steward.views.memory import Exposure, Review
+from bq_steward.views.memory import Exposure, Review, RuleVersion
 from bq_steward.views.rules import Rules
 from bq_steward.views.subjects import Subject
 
@@ -122,6 +122,10 @@ class ViewPlan:
     forms: Mapping[TableName, Mapping[str, str]] = field(default_factory=dict)
     #: None if no view is to hash.
     key: KeyPlan | None = None
+    #: The record of the rules, unless they are those last applied.
+    version: RuleVersion | None = None
+    #: Why the rules file seems older than those. A person may apply it, and the function may not.
+    outdated: str = ""
 
     @property
     def changes(self) -> list[Change]:

@@ -70,7 +70,9 @@ class _Planner:
         self.warnings: list[str] = []
         reads = {name: subject_of(view.sql) for name, view in observed.views.items()}
         reserved = set(filter(None, reads.values()))
-        self.subjects = find_subjects(observed.tables, observed.schemas, reserved)
+        self.subjects = find_subjects(
+            observed.tables, observed.schemas, reserved, source.include_views
+        )
         wanted = {name for s in self.subjects if s.schema for name in self._view_names(s)}
         #: Our views that no table is served by, by the table or family that they read.
         self.idle: dict[TableName, list[View]] = defaultdict(list)
@@ -91,7 +93,7 @@ class _Planner:
         else:
             self.warnings.append(f"{source.source} lists no tables. No view is removed for that.")
         skipped = [table.name.table for table in observed.tables if table.kind in UNSERVED_KINDS]
-        if skipped and not observed.views:  # said at the first sync, and not every day
+        if skipped and not (observed.views or source.include_views):  # said at the first sync only
             self.warnings.append(f"Views in {source.source} get no views: {some(skipped)}.")
         known = {subject.name for subject in subjects} | set(observed.reviews)
         names = {name for table in known for name in view_names(table.table)}

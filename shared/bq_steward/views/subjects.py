@@ -11,7 +11,7 @@ from bq_steward.warehouse.catalog import ListedTable
 from bq_steward.warehouse.columns import Column, FieldPath, Schema
 from bq_steward.warehouse.shards import Shard, families, wildcard_matches
 
-#: What a source's view reads, and which of its columns have tags, cannot be told from outside.
+#: These get views only with `include_views`.
 UNSERVED_KINDS = ("VIEW", "MATERIALIZED_VIEW")
 
 
@@ -33,6 +33,8 @@ class Subject:
     read_as: Schema | None = None
     #: The columns that have a data policy in some shard.
     masked: tuple[str, ...] = ()
+    #: Whether it is itself a view or a materialized view.
+    is_view: bool = False
 
     @property
     def target(self) -> TableName:
@@ -41,7 +43,10 @@ class Subject:
 
 
 def find_subjects(
-    tables: Iterable[ListedTable], schemas: Mapping[TableName, Schema], reserved: Collection[str]
+    tables: Iterable[ListedTable],
+    schemas: Mapping[TableName, Schema],
+    reserved: Collection[str],
+    include_views: bool = False,
 ) -> list[Subject]:
     """`reserved` are tables that are missing for now, whose views keep their names."""
     listed = sorted(tables, key=lambda table: table.name)
@@ -51,6 +56,11 @@ def find_subjects(
     subjects = [
         Subject(name, name.table, schemas.get(name), name) for name in served if name not in shards
     ]
+    subjects += (
+        Subject(table.name, table.name.table, schemas.get(table.name), table.name, is_view=True)
+        for table in listed
+        if include_views and table.kind in UNSERVED_KINDS
+    )
     taken = {*reserved, *(subject.view for subject in subjects)}
     for family, members in grouped.items():
         subject = _family(family, members, listed, schemas)

@@ -23,9 +23,12 @@ from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import identifier, render
 from bq_steward.views._key import settle_key, with_key
+from bq_steward.views._source_views import trace_views
+from bq_steward.views._versions import with_version
 from bq_steward.views.access import Edit, authorize
 from bq_steward.views.memory import (
     AUTHORIZATIONS,
+    RULE_VERSIONS,
     Authorization,
     is_later,
     key_table,
@@ -94,10 +97,11 @@ def check_applicable(plan: ViewPlan) -> None:
 
 
 def _plan(source: ViewSource, rules: Rules, cloud: Cloud, *, adopt: bool) -> ViewPlan:
-    observed = observe(source, cloud)
+    traced = trace_views(source, observe(source, cloud), cloud)
+    observed = traced.observed
     warnings = vet(source, observed, rules, cloud, adopt=adopt)
     plan = reconcile(source, observed, rules, adopt=adopt, key=key_table(cloud.config))
-    plan = with_key(plan, observed, cloud)
+    plan = with_version(with_key(traced.authorizing(plan), observed, cloud), cloud)
     if plan.reviews_refused:
         warnings.append(
             f"Could not read what was approved for {source.source}, so this plan takes what the "
@@ -138,6 +142,7 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
     try:
         if plan.key:
             settle_key(plan.key, cloud)
+        RULE_VERSIONS.load(cloud, filter(None, [plan.version]))
         remember(cloud, plan.reviews, plan.exposures)
     except EXPECTED as error:
         # Nothing is exposed without its record, but hiding need not wait for one.

@@ -58,6 +58,28 @@ def tables_in(sql: str, project: str) -> set[TableName]:
     return set(filter(None, names))
 
 
+def names_carrying(sql: str, names: Collection[str]) -> set[str]:
+    """`names`, and each alias in a view that may take its value from one. It finds too many."""
+    import sqlglot
+
+    found = set(names)
+    try:
+        tree = sqlglot.parse_one(sql, dialect="bigquery")
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        words = set(re.findall(r"\w+", sql.lower()))
+        return found | words if found & words else found
+    aliases = [
+        (
+            alias.alias.lower(),
+            {each.name.lower() for each in alias.this.find_all(sqlglot.exp.Identifier)},
+        )
+        for alias in tree.find_all(sqlglot.exp.Alias)
+    ]
+    while more := {alias for alias, used in aliases if used & found} - found:
+        found |= more
+    return found
+
+
 def _paths(sql: str) -> list[str]:
     import sqlglot  # slow to import, and only views need it
 

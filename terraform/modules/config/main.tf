@@ -60,6 +60,8 @@ locals {
       full       = local.names[view.full]
       restricted = local.names[view.restricted]
       authorize  = view.authorize
+
+      include_views = view.include_views
     }
   ]
   rules = toset([for view in local.steward.views : view.rules])

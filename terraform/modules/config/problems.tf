@@ -5,7 +5,7 @@ locals {
   # A dataset with two purposes would give one account the other's rights.
   purposes = merge(
     {
-      for job in ["unused", "retired", "views", "purge", "purge_requests", "pricing", "erasure", "erasure_register"] :
+      for job in ["unused", "retired", "views", "views_key", "purge", "purge_requests", "pricing", "erasure", "erasure_register"] :
       "the ${job} state" => ["${local.steward.project}.${local.steward.state_prefix}_${job}"]
     },
     {

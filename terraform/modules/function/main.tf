@@ -12,6 +12,7 @@ variable "functions" {
     memory         = string
     instances      = number
     serves_lookups = bool
+    environment    = map(string)
     slack_secret   = object({ project = string, name = string, version = string })
   }))
 }
@@ -45,7 +46,7 @@ resource "google_cloudfunctions2_function" "function" {
     timeout_seconds       = 600
     min_instance_count    = 0
     max_instance_count    = each.value.instances
-    environment_variables = { BQ_STEWARD_CONFIG = "config/steward.yaml" }
+    environment_variables = merge({ BQ_STEWARD_CONFIG = "config/steward.yaml" }, each.value.environment)
 
     ingress_settings                 = each.value.serves_lookups ? "ALLOW_ALL" : "ALLOW_INTERNAL_ONLY"
     max_instance_request_concurrency = each.value.serves_lookups ? 8 : 1

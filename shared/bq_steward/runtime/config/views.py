@@ -24,6 +24,8 @@ class ViewSource(Section):
     """Whether a column that no rule names waits for review or appears."""
     authorize: Literal["dataset", "view"] = "dataset"
     """Whether the source authorizes the two datasets or each view."""
+    include_views: bool = False
+    """Whether the source's own views and materialized views get views too."""
     scan_values: bool = False
     """Whether syncs sample the values, and hold back columns that contain personal data."""
     daily_scan_bytes: int = Field(50 * 2**30, ge=10 * 2**20)

@@ -22,6 +22,8 @@ variable "steward" {
       restricted = string
       rules      = string
       authorize  = optional(string, "dataset")
+
+      include_views = optional(bool, false)
     })), [])
     purge = optional(object({
       datasets       = list(string)
