@@ -6,6 +6,7 @@ from bq_steward.cli.invocation import Invocation
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import DatasetName
+from bq_steward.runtime.text_files import writing_to
 from bq_steward.runtime.wording import counted, first, some, the_rest
 from bq_steward.views import Discovery, discover_pii, source_named
 
@@ -63,8 +64,5 @@ def show_discovery(terminal: Terminal, found: Discovery) -> None:
 
 
 def _write(path: Path, content: str, mode: str) -> None:
-    try:
-        with path.open(mode, encoding="utf-8", newline="") as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with writing_to(path), path.open(mode, encoding="utf-8", newline="") as file:
+        file.write(content)

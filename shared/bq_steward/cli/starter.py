@@ -1,6 +1,7 @@
 """The files with which `init` starts a user off."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -8,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bq_steward.cli.survey import Survey
 from bq_steward.runtime.config.schema import SCHEMA_FILE, json_schema
-from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.tabular import to_csv
+from bq_steward.runtime.text_files import writing_to
 
 
 def write_starter(found: Survey, path: Path, suffix: str = "") -> list[Path]:
@@ -41,11 +42,8 @@ def _scalar(value: object) -> str:
 
 
 def _create(path: Path, text: str) -> bool:
-    try:
+    with writing_to(path), suppress(FileExistsError):
         with path.open("x", encoding="utf-8", newline="") as file:
             file.write(text)
-    except FileExistsError:
-        return False
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    return True
+        return True
+    return False

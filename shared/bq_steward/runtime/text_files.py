@@ -1,6 +1,8 @@
-"""Reading a file that a person saved, whatever its encoding."""
+"""Reading a file that a person saved, whatever its encoding, and writing one."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -21,6 +23,15 @@ def read_bytes(path: Path, *, max_bytes: int) -> bytes:
     if len(data) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MiB.")
     return data
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Around the writing of a file that a person named."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def decode(data: bytes, source: str) -> str:
