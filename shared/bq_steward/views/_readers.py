@@ -171,14 +171,15 @@ class _Judge:
             # A view reads the column itself to give its form, and the log says only that.
             formed = {key for view in views for key in forms_of(view.sql)}
             listed = {leaf.key for view in views for leaf in leaves(view.schema.columns)}
+            structs = {key.partition(".")[0] for key in listed if "." in key}
             known = self._leaves.get(table, {})
             rules = self._book.bind(table.table, names[0], list(known.values()))
             pii, lacks = set(), set()
             for key in _read(seen, known):
                 leaf = known.get(key)
-                if through == "restricted" and (
-                    key in formed or (seen.whole and key not in listed)
-                ):
+                # To keep a null struct null it tests the whole struct, hidden fields and all.
+                unseen = key not in listed and (seen.whole or key.partition(".")[0] in structs)
+                if through == "restricted" and (key in formed or unseen):
                     continue
                 if rules.hiding(() if key == "*" else folded(key)) or (leaf and leaf.guarded):
                     pii.add(leaf.name if leaf else key)
