@@ -62,6 +62,6 @@ def study_routes(
     rules = Rules(pricing, prices, tariffs, Eligibility(observed.protections), observed.now)
     marts = [rules.options(mart, observed.routes.get(mart.table)) for mart in observed.marts]
     replay = Replay(observed.history.window, tariffs, fixed, jobs)
-    loads = replay.timeline.loads([mart.jobs for mart in observed.marts])
+    loads = replay.timeline.loads([mart.spans for mart in observed.marts])
     ledger = plan_routes(marts, loads, replay, pricing, prices)
     return Study(observed, rules, marts, fixed, replay, ledger)

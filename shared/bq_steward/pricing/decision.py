@@ -110,7 +110,12 @@ def _notes(
 def _misassigned(marts: Sequence[Mart], pricing: PricingConfig) -> Iterator[str]:
     """A target project without its assignment takes the routed jobs, and bills them otherwise."""
     named = {model for model, target in pricing.targets.items() if target.reservation}
-    working = [job for mart in marts for job in mart.jobs if job.slot_ms]
+    # A mart's jobs come oldest first, so this keeps its last in each project.
+    working = [
+        last
+        for mart in marts
+        for last in {job.project: job for job in mart.jobs if job.slot_ms}.values()
+    ]
     for model, target in pricing.targets.items():
         jobs = (job for job in working if job.project == target.project)
         last = max(jobs, key=lambda job: job.start, default=None)

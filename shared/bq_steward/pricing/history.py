@@ -1,10 +1,12 @@
 """Job history: a narrow row for each job of the window."""
 
+import gc
 import json
 import math
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import cache, lru_cache, partial
@@ -24,7 +26,9 @@ from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
 
 MAX_JOBS = 500_000
-_ROWS_PER_PAGE = 10_000
+_JOBS_PER_ROW = 50
+_ROWS_PER_PAGE = 200
+_LISTS_KEPT = 10_000
 _MIB = 2**20
 _MINIMUM_BYTES = 10 * _MIB
 # Older documentation says that BigQuery cuts the list of a job's tables at this length.
@@ -84,6 +88,18 @@ class History:
     unread: dict[str, str]
 
 
+@contextmanager
+def holding_jobs() -> Iterator[None]:
+    """Pause the cycle collector: jobs form no cycles, and its walks take a quarter of a run."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def window_of(cloud: Cloud, days: int) -> Window:
     zone = cloud.config.zone
     today = cloud.today()
@@ -124,12 +140,18 @@ def read_earlier(cloud: Cloud, history: History, window: Window) -> list[Job]:
     jobs: list[Job] = []
     for project in history_projects(required(cloud.config.pricing, "pricing")):
         if project not in history.unread:
-            jobs += _read_project(cloud, window, project, MAX_JOBS - len(jobs), None)
+            jobs += _read_project(cloud, window, project, MAX_JOBS - len(jobs), None, earlier=True)
     return jobs
 
 
 def _read_project(
-    cloud: Cloud, window: Window, project: str, most: int, run_id: str | None
+    cloud: Cloud,
+    window: Window,
+    project: str,
+    most: int,
+    run_id: str | None,
+    *,
+    earlier: bool = False,
 ) -> list[Job]:
     pricing = required(cloud.config.pricing, "pricing")
     assigned = pricing.model_of(project)
@@ -141,10 +163,11 @@ def _read_project(
         "on_slots": assigned not in (None, "on_demand"),
     }
     place = region(project, cloud.config.location)
-    sql = render(__package__, "jobs", region=place, limit=most + 1)
+    sizes = {"limit": most + 1, "jobs_per_row": _JOBS_PER_ROW}
+    sql = render(__package__, "jobs", region=place, up_to_now=not earlier, **sizes)
     # Daily jobs name the same tables again and again: each name is parsed and held once.
     table = cache(TableName.observed)
-    read = lru_cache(_ROWS_PER_PAGE)(partial(_sources, table))
+    read = lru_cache(_LISTS_KEPT)(partial(_sources, table))
     jobs: list[Job] = []
     count = 0
     rows = iter(
@@ -152,13 +175,13 @@ def _read_project(
     )
     while cells := [row[0] for row in islice(rows, _ROWS_PER_PAGE)]:
         cloud.progress(f"Reading the jobs of {project}", count, None)
-        count += len(cells)
+        page = json.loads(f"[{','.join(cells)}]")
+        count += len(page)
         if count > most:
             raise StewardError(
                 f"The window holds more than the limit of {MAX_JOBS:,} jobs. "
                 "Lower pricing.window_days."
             )
-        page = json.loads(f"[{','.join(cells)}]")
         jobs += filter(None, [_job(row, project, assigned, table, read) for row in page])
     return jobs
 

@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from operator import attrgetter
+from typing import TypeVar
 
+from bq_steward.pricing._autoscaler import Integers
 from bq_steward.pricing.history import Job
+from bq_steward.pricing.meter import spans_of
 from bq_steward.pricing.naming import Labels, is_dbt_step, mart_of
 from bq_steward.runtime.names import TableName
 from bq_steward.warehouse.nodes import is_temporary
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,14 @@ class Mart:
     refused: list[Job] = field(default_factory=list)
 
     @cached_property
+    def spans(self) -> Integers:
+        return spans_of(self.jobs)
+
+    @cached_property
     def widest(self) -> float:
         """The most slots that one of its jobs used, on average over its run."""
-        return max([job.slot_ms / (job.end - job.start) for job in self.jobs], default=0) / 1000
+        start, end, slot_ms = self.spans.T
+        return float((slot_ms / (end - start)).max(initial=0)) / 1000
 
 
 def find_marts(jobs: Iterable[Job]) -> tuple[list[Mart], list[Job]]:
@@ -44,15 +54,17 @@ def find_marts(jobs: Iterable[Job]) -> tuple[list[Mart], list[Job]]:
             submissions.append([job])
             if job.script:
                 scripts[job.project, job.script] = submissions[-1]
-    name_of = cache(_lasting_mart)
+    name_of = _by_identity(cache(_lasting_mart))
     built = [_built(steps, name_of) for steps in submissions]
-    labelled = cache(Labels({name for names in built for name in names if name}).mart)
+    written = {id(name): name for names in built for name in names}
+    labelled = cache(Labels(set(filter(None, written.values()))).mart)
     marts: dict[TableName, Mart] = {}
+    mart_named = _by_identity(lambda name: marts.get(name) or marts.setdefault(name, Mart(name)))
     for steps, names in zip(submissions, built, strict=True):
         if len(steps) == 1:  # by far the most
             [job], [name] = steps, names
             if name := (job.label and labelled(job.label)) or name:
-                (marts.get(name) or marts.setdefault(name, Mart(name))).jobs.append(job)
+                mart_named(name).jobs.append(job)
             else:
                 others.append(job)
             continue
@@ -65,13 +77,25 @@ def find_marts(jobs: Iterable[Job]) -> tuple[list[Mart], list[Job]]:
             continue
         distinct = {name or main for name in names}
         for name in distinct:
-            mart = marts.get(name) or marts.setdefault(name, Mart(name))
+            mart = mart_named(name)
             if len(distinct) > 1:
                 mart.shared_scripts.append(steps)
         for job, own in zip(steps, names, strict=True):
             marts[own or main].jobs.append(job)
     _add_refused(marts, refused)
     return [marts[name] for name in sorted(marts)], others
+
+
+def _by_identity(function: Callable[[TableName], T]) -> Callable[[TableName], T]:
+    """A cache for names that outlive it. Jobs share theirs, and hashing one is slow."""
+    known: dict[int, T] = {}
+
+    def cached(name: TableName) -> T:
+        if id(name) not in known:
+            known[id(name)] = function(name)
+        return known[id(name)]
+
+    return cached
 
 
 def _lasting_mart(table: TableName) -> TableName | None:

@@ -29,23 +29,23 @@ Load = Sequence[tuple[int, int]]
 
 class Timeline:
     def __init__(self, jobs: Iterable[Job]) -> None:
-        seconds = np.array([second for job in jobs for second in (job.start, job.end)], np.int64)
+        seconds = np.fromiter(chain.from_iterable(map(attrgetter("start", "end"), jobs)), np.int64)
         seconds.sort()
         self._seconds = seconds[np.diff(seconds, prepend=0) > 0]
         #: The cuts count from here, since Python is much quicker with small numbers.
         self.origin = int(self._seconds[0]) - 1 if len(seconds) else 0
         self.array = np.append(self._seconds - self.origin, FOR_EVER)
-        self.cuts: list[int] = self.array.tolist()
+        self.cuts = self.array.data
 
     def load(self, jobs: Iterable[Job]) -> Load:
         """The demand of `jobs`, each with its slots spread evenly over its run."""
-        load: Load = self.loads([list(jobs)])[0]
+        load: Load = self.loads([spans_of(jobs)])[0]
         return load
 
-    def loads(self, groups: Sequence[Sequence[Job]]) -> "Loads":
-        """The load of each group of jobs."""
-        jobs, width = list(chain.from_iterable(groups)), len(self.cuts)
-        seconds, rates = demand_changes(jobs)
+    def loads(self, groups: Sequence[Integers]) -> "Loads":
+        """The load of each group of jobs, given as their spans."""
+        width = len(self.cuts)
+        seconds, rates = _changes(np.concatenate([spans_of(()), *groups]))
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         places = np.searchsorted(self._seconds, seconds)
         keys, rows = np.unique(np.tile(owners, 2) * width + places, return_inverse=True)
@@ -63,10 +63,17 @@ class Timeline:
 
 def demand_changes(jobs: Sequence[Job]) -> tuple[Integers, Integers]:
     """When demand changes and by how much: at each job's start, then at each job's end."""
-    start, end, slot_ms = (
-        np.fromiter(map(attrgetter(name), jobs), np.int64, len(jobs))
-        for name in ("start", "end", "slot_ms")
-    )
+    return _changes(spans_of(jobs))
+
+
+def spans_of(jobs: Iterable[Job]) -> Integers:
+    """A row for each job: its start, its end and its slot-milliseconds."""
+    figures = chain.from_iterable(map(attrgetter("start", "end", "slot_ms"), jobs))
+    return np.fromiter(figures, np.int64).reshape(-1, 3)
+
+
+def _changes(spans: Integers) -> tuple[Integers, Integers]:
+    start, end, slot_ms = spans.T
     rate = slot_ms * (SLOT // 1000) // (end - start)
     return np.concatenate([start, end]), np.concatenate([rate, -rate])
 
@@ -120,10 +127,9 @@ class Meter:
         self._most_queued = math.inf
         # For each stretch: its demand, and the 50-slot steps times seconds that it bills.
         # At each cut: the steps held, until when, and the work that waits for slots.
-        self._arrays = np.zeros((5, len(timeline.cuts)), np.int64)
-        # A loop reads lists twice as fast, so `price` works on a copy.
-        self._lists: list[list[int]] = []
-        self._arrays_stale = False
+        self._rows = np.zeros((5, len(timeline.cuts)), np.int64)
+        # The same memory, which a loop reads as plain numbers.
+        self._views = [row.data for row in self._rows]
 
     @property
     def demand(self) -> Integers:
@@ -141,12 +147,6 @@ class Meter:
     def longest_queue_seconds(self) -> float:
         return int(self._rows[4].max()) / SLOT / self._tariff.max_slots
 
-    @property
-    def _rows(self) -> Integers:
-        if self._arrays_stale:
-            self._arrays[:], self._arrays_stale = self._lists, False
-        return self._arrays
-
     def limit_queue(self, seconds: float) -> None:
         """From now on, refuse a change that queues work for longer than this, and than now."""
         most = int(seconds * self._tariff.max_slots * SLOT)
@@ -156,19 +156,24 @@ class Meter:
         """Whether `price_whole` is the quicker way to price this many changes in demand."""
         return changes > 100 + len(self._timeline.cuts) // 30
 
-    def price(self, load: Load, *, keep: bool = False) -> float:
-        """What `load` adds to the bill: infinite if it queues too long. `keep` also applies it."""
+    def price(self, load: Load, *, keep: bool = False, most: float = math.inf) -> float:
+        """What `load` adds to the bill. `keep` also applies it.
+
+        It is infinite if work would queue too long, and may be once the price has passed `most`.
+        """
         if self.is_large(len(load)):
             return self.price_whole(*Loads.of([load]).chosen([1]), keep=keep)
-        self._lists = self._lists or self._rows.tolist()
-        cuts, (demands, billed, all_steps, all_until, all_queued) = self._timeline.cuts, self._lists
+        cuts, (demands, billed, all_steps, all_until, all_queued) = self._timeline.cuts, self._views
         baseline, limit = self._tariff.baseline_slots * SLOT, self._tariff.max_slots * SLOT
-        hold, most_queued = self._tariff.hold_seconds, self._most_queued
+        hold, most_queued, each = self._tariff.hold_seconds, self._most_queued, self._cost(1)
         # `bill` has the steps times seconds of all that was replayed, up to `since`.
         bill = since = extra = steps = until = queued = origin = effort = before = 0
         settled = True
         for (first, change), (stop, _) in pairwise([*load, (len(cuts) - 1, 0)]):
             if settled:
+                if (bill - before) * each > most:
+                    self.effort += effort
+                    return math.inf
                 steps, until, queued = all_steps[first], all_until[first], all_queued[first]
                 settled, origin, since = False, first, cuts[first]
             extra += change
@@ -226,7 +231,6 @@ class Meter:
                         high = -1
             effort += cut - first + 2
         self.effort += effort
-        self._arrays_stale |= keep
         if not (settled or keep):
             before += sum(billed[origin:])
         return self._cost(bill - before)
@@ -254,7 +258,7 @@ class Meter:
         self.effort += int(touched[:-1].sum() + firsts.sum())
         added = int(so_far[-1] - self.billed.sum())
         if keep:
-            self._arrays[:], self._lists = rows, []
+            self._rows[:] = rows
         return self._cost(added)
 
     def _cost(self, step_seconds: int) -> float:

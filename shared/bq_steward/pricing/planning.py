@@ -1,7 +1,8 @@
 """Setting up the search: what each mart may cost, and the plans to start from."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 
 from bq_steward.pricing.meter import Load
 from bq_steward.pricing.options import Options
@@ -55,7 +56,7 @@ def charges_of(
 
 def _candidate(mart: Options, load: Load, pricing: PricingConfig) -> Candidate:
     stake = min(map(mart.cost, mart.allowed))
-    minutes = frozenset([second // 60 for job in mart.mart.jobs for second in (job.start, job.end)])
+    minutes = frozenset((mart.mart.spans[:, :2] // 60).ravel().tolist())
     return Candidate(load, charges_of(mart, pricing), stake, minutes)
 
 
@@ -103,9 +104,7 @@ def hunches(
 
 def _idle_slot_hours(mart: Options, hold_seconds: int) -> float:
     """The slots that its jobs would be billed for and not use, if each ran alone."""
-    idle = 0.0
-    for job in mart.mart.jobs:
-        seconds, used = job.end - job.start, job.slot_ms / 1000
-        slots = math.ceil(used / seconds / SLOT_STEP) * SLOT_STEP
-        idle += slots * (seconds if seconds > hold_seconds else hold_seconds) - used
-    return idle / 3600
+    start, end, slot_ms = mart.mart.spans.T
+    seconds, used = end - start, slot_ms / 1000
+    slots = np.ceil(used / seconds / SLOT_STEP) * SLOT_STEP
+    return float(slots @ np.maximum(seconds, hold_seconds) - used.sum()) / 3600

@@ -9,7 +9,7 @@ from bq_steward.pricing.tariffs import TITLES
 from bq_steward.runtime.config.pricing import Model, PricingConfig
 from bq_steward.runtime.wording import money
 
-_EFFORT_WITH_REASONS = EFFORT * 1.2
+_EFFORT_WITH_REASONS = EFFORT * 1.1
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from bq_steward.pricing._reservations import read_reservations
 from bq_steward.pricing._store import REFUSALS, ROUTES, Route, Stored, read_stored, still_binding
 from bq_steward.pricing.decision import Observed, decide
 from bq_steward.pricing.eligibility import datasets_touched
-from bq_steward.pricing.history import read_history
+from bq_steward.pricing.history import holding_jobs, read_history
 from bq_steward.pricing.marts import find_marts
 from bq_steward.pricing.protection import Protections, read_protections
 from bq_steward.pricing.report import PricingReport
@@ -20,6 +20,7 @@ from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, cause_
 from bq_steward.runtime.names import TableName
 
 
+@holding_jobs()
 def report_pricing(cloud: Cloud) -> PricingReport:
     """The routes that a refresh would store. It needs no state and no target."""
     observed, notes = observe_pricing(cloud)
@@ -39,6 +40,7 @@ def observe_pricing(cloud: Cloud) -> tuple[Observed, list[str]]:
     return _observe(cloud, stored.routes), list(stored.notes)
 
 
+@holding_jobs()
 def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) -> PricingReport:
     if not required(cloud.config.pricing, "pricing").targets:
         raise InputError(

@@ -17,7 +17,7 @@ from bq_steward.pricing.meter import Load, Loads, Meter, combined
 from bq_steward.runtime.config.pricing import Model
 
 #: Stretches of time that the search may replay.
-EFFORT = 20_000_000
+EFFORT = 13_000_000
 _NEIGHBOURS = 8
 #: A gain below this is rounding.
 _NOTHING = 1e-9
@@ -103,7 +103,7 @@ class Ledger:
             to_beat -= self.meters[now].price(combined((), [candidate.load]))
         for model, cost in candidate.charges.items():
             if model != now and model in self.meters:
-                cost += self.meters[model].price(candidate.load)
+                cost += self.meters[model].price(candidate.load, most=to_beat - cost)
             if model != now and cost < to_beat:
                 best, to_beat = model, cost
         if best != now:

@@ -15,7 +15,7 @@ from bq_steward.pricing.tariffs import Tariff
 from bq_steward.runtime.config.pricing import MAX_STANDARD_SLOTS, SLOT_STEP, Model
 
 #: The work of trying ceilings, and of the last search for routes.
-_SURVEY, _POLISH = EFFORT * 0.4, EFFORT * 0.3
+_SURVEY, _POLISH = EFFORT * 0.5, EFFORT * 0.5
 _ROUNDS = 3
 #: The most ceilings that a reservation tries: all up to here, and ever fewer above.
 _CEILINGS = 40
@@ -66,17 +66,18 @@ def search_capacity(
 def _best_setting(trials: Trials, start: Trial, model: Model, until: float) -> Trial:
     cuts = len(trials.study.replay.timeline.cuts)
     effort = min(max(_SURVEY / 50, 20 * cuts), _SURVEY / 3)
+    # A large window judges each ceiling on the routes that it has, and searches them once, last.
+    is_large = cuts * _CEILINGS > _SURVEY
     held: list[Trial] = []
     for tariff in _settings(trials, start, model):
         held.append(trials.held({**start.tariffs, model: tariff}, start.plan))
-        # In a large window, no effort is left for ceilings that only other routes could meet.
         lowered = tariff.max_slots < start.tariffs[model].max_slots
-        if held[-1].obstacle and lowered and cuts * _CEILINGS > _SURVEY:
+        if held[-1].obstacle and lowered and is_large:
             break
     held.sort(key=lambda trial: trial.score)
     best = min(start, *held, key=lambda trial: trial.score)
     for tried, trial in enumerate(held):
-        if tried and trials.effort > until:
+        if is_large or (tried and trials.effort > until):
             break
         if trial.tariffs != start.tariffs:
             found = trials.rerouted(trial.tariffs, best.plan, effort)

@@ -19,7 +19,7 @@ from bq_steward.pricing._advice.values import (
 from bq_steward.pricing._advice.wording import HOURS_A_MONTH, Wording
 from bq_steward.pricing._study import Observed, study_routes
 from bq_steward.pricing.decision import report_on
-from bq_steward.pricing.history import history_projects
+from bq_steward.pricing.history import history_projects, holding_jobs
 from bq_steward.pricing.refresh import observe_pricing
 from bq_steward.pricing.report import PricingReport
 from bq_steward.runtime.cloud import Cloud
@@ -44,6 +44,7 @@ class ComputeAdvice:
     notes: list[str] = field(default_factory=list)
 
 
+@holding_jobs()
 def advise_on_compute(cloud: Cloud) -> ComputeAdvice:
     try:
         observed, notes = observe_pricing(cloud)
