@@ -163,6 +163,10 @@ def main(scale):
         ),
         (f"{size} in under 1 GB", f"{peak / 1e6:,.0f} MB", peak < 1e9),
     )
+    print_targets(targets)
+
+
+def print_targets(targets):
     print("| Target | Measured | Result |\n|---|---|---|")
     for name, measured, met in targets:
         print(f"| {name} | {measured} | {'met' if met else 'missed'} |")

@@ -44,13 +44,20 @@ def bill(workload, plan, reservation):
 
 
 def advised_bill(workload, plan, advice):
-    """Per day, with the settings of the capacity advice among `advice`."""
+    """Per day, with each piece of `advice` followed in turn."""
     settings = {model: (0, most) for model, most in MAX_SLOTS.items()}
     settings["enterprise"] = (workload.baseline_slots, MAX_SLOTS["enterprise"])
+    discount = 0
     for each in advice:
-        if each.kind == "capacity":
-            settings[each.target] = (each.settings["baseline_slots"], each.settings["max_slots"])
-    return bill(workload, plan, lambda m, marts: reservation_bill(workload, m, marts, *settings[m]))
+        settings[each.target] = (each.settings["baseline_slots"], each.settings["max_slots"])
+        if each.kind == "commitment":
+            off = {1: 0.2, 3: 0.4}[each.settings["years"]]
+            discount += each.settings["slots"] * 24 * PRICES[each.target] * off
+
+    def reservation(model, members):
+        return reservation_bill(workload, model, members, *settings[model])
+
+    return bill(workload, plan, reservation) - discount
 
 
 def optimum(workload, baselines=(0, 50, 100)):

@@ -12,7 +12,7 @@ from bq_steward.cli.terminal import Terminal, text
 from bq_steward.cli.unused_display import show_scan
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.tour import Tour
-from bq_steward.pricing import TITLES, Route
+from bq_steward.pricing import TITLES, PricingAdvice, Route
 from bq_steward.runtime.config.pricing import Model
 from bq_steward.runtime.wording import counted, first, money
 
@@ -25,6 +25,7 @@ _TRY = (
     "views discover",
     "purge plan --tables 'acme.analytics.events_*' --where \"user_id = 'u0100'\"",
     "pricing report",
+    "pricing advise",
 )
 
 
@@ -52,6 +53,8 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     _show_routes(terminal, routes)
     served = tour.ask_route(routes[0].table)
     terminal.say(f"GET /route?table={routes[0].table}: {served['route']}, in {served['project']}")
+    advice = tour.advise()
+    _show_advice(terminal, advice)
 
     messages = tour.sandbox.slack()
     _heading(terminal, "What Slack received", counted(len(messages), "message"))
@@ -62,7 +65,7 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
         "views": sights,
         "discover": discovery,
         "purge": receipt,
-        "pricing": {"marts": routes, "served": served},
+        "pricing": {"marts": routes, "served": served, "advice": advice.advice},
         "slack": messages,
     }
 
@@ -100,6 +103,18 @@ def _show_routes(terminal: Terminal, routes: list[Route]) -> None:
     costs = [TITLES[model] for model in models]
     terminal.table(("Mart", "Route", *costs), rows, right=costs)
     terminal.say(f"List prices a day, for {len(rows)} of {counted(len(routes), 'mart')}.")
+
+
+def _show_advice(terminal: Terminal, result: PricingAdvice) -> None:
+    """The largest piece of each kind."""
+    largest = {each.kind: each for each in reversed(result.advice)}
+    rows = [
+        (each.kind, each.target, each.action, money(each.monthly_saving, result.currency))
+        for each in result.advice
+        if each is largest[each.kind]
+    ]
+    terminal.say()
+    terminal.table(("Advice", "For", "Action", "Saves a month"), rows, right=["Saves a month"])
 
 
 def _show_message(terminal: Terminal, message: dict[str, Any]) -> None:

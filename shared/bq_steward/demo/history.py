@@ -11,6 +11,8 @@ from bq_steward.demo.pipelines import BUILDER, READERS, TABLES, VIEWS, Reader
 Json = dict[str, Any]
 
 _DAYS = 150
+_RESERVED = {"edition": "ENTERPRISE", "reservation_id": "acme:US.enterprise"}
+_SERVICE = "scoring@acme.iam.gserviceaccount.com"
 _API_READS = {
     "storage": ("storage.v1.BigQueryRead.CreateReadSession", "CREATE_READ_SESSION"),
     "list": ("v2.TableDataService.List", "TABLEDATA_LIST_REQUEST"),
@@ -60,6 +62,15 @@ def history(now: datetime, rng: random.Random) -> tuple[list[Json], list[Json]]:
     return list(map(_job_row, jobs)), entries + [e for job in jobs for e in _job_entries(job)]
 
 
+def service_jobs(now: datetime) -> Iterator[Json]:
+    """A service has kept 100 slots of the Enterprise reservation busy for five weeks."""
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    for shift in range(1, 35 * 6 + 1):
+        start = midnight - timedelta(hours=4 * shift)
+        job = _Job(f"service_{shift}", _SERVICE, start, (), work=(0, 400, 240))
+        yield _job_row(job) | _RESERVED | {"project_id": "acme-enterprise", "query": "SELECT 1"}
+
+
 def _night(midnight: datetime, age: int, rng: random.Random) -> Iterator[_Job]:
     """Each table is built as soon as its sources are."""
     begin = midnight - timedelta(days=age, hours=-2)
@@ -80,7 +91,6 @@ def _job_row(job: _Job) -> Json:
         return {"project_id": "acme", "dataset_id": dataset, "table_id": table}
 
     tib, slot_hours, minutes = job.work
-    reserved = {"edition": "ENTERPRISE", "reservation_id": "acme:US.enterprise"}
     return {
         "project_id": "acme",
         "job_id": job.id,
@@ -98,7 +108,7 @@ def _job_row(job: _Job) -> Json:
         "total_slot_ms": int(slot_hours * 3_600_000),
         "referenced_tables": list(map(reference, job.tables)),
         "destination_table": reference(job.destination or f"_results.anon{job.id}"),
-        **(reserved if job.destination else {}),
+        **(_RESERVED if job.destination else {}),
     }
 
 

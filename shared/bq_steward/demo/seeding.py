@@ -6,7 +6,7 @@ from typing import Any
 
 from bq_sandbox.remote import Remote
 from bq_sandbox.schemas import fields_of, repeated
-from bq_steward.demo.history import history
+from bq_steward.demo.history import history, service_jobs
 from bq_steward.demo.pipelines import ANALYST, TABLES, VIEWS
 
 AUDIT_LOG = "acme.audit.cloudaudit_googleapis_com_data_access"
@@ -33,7 +33,10 @@ def seed(sandbox: Remote) -> None:
     edges = [(source, table.name) for table in TABLES for source in table.sources]
     sandbox.import_lineage([f"bigquery:acme.{end}" for end in edge] for edge in edges)
     jobs, entries = history(sandbox.now(), rng)
-    sandbox.import_jobs(jobs)
+    sandbox.import_jobs([*jobs, *service_jobs(sandbox.now())])
+    reservation = {"project_id": "acme", "reservation_name": "enterprise", "edition": "ENTERPRISE"}
+    setting = {"slot_capacity": 200, "autoscale": {"max_slots": 1800}}
+    sandbox.import_reservations([reservation | setting])
     sandbox.import_audit(entries, AUDIT_LOG)
 
 

@@ -16,7 +16,7 @@ from bq_sandbox.server import Sandbox
 from bq_steward.demo.deployment import Function, serve_functions, subscribe
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.seeding import seed
-from bq_steward.pricing import Route, read_routes
+from bq_steward.pricing import PricingAdvice, Route, advise_pricing, read_routes
 from bq_steward.purge import Ask, Receipt, apply_request, load_request, plan_purge, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
@@ -76,6 +76,9 @@ class Tour:
         url = f"{self.functions['pricing-router'].url}/route"
         reply = requests.get(url, {"table": str(mart)}, timeout=60)
         return dict(reply.json())
+
+    def advise(self) -> PricingAdvice:
+        return advise_pricing(self.cloud)
 
     def _look(self, table: TableName) -> Sight:
         try:

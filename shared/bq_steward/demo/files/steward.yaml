@@ -26,4 +26,4 @@ pricing:
   targets:
     on_demand: {project: acme-on-demand}
     standard: {project: acme-standard, max_slots: 1600}
-    enterprise: {project: acme-enterprise, max_slots: 2000}
+    enterprise: {project: acme-enterprise, baseline_slots: 200, max_slots: 2000}
