@@ -74,6 +74,12 @@ def test_demo_shows_the_analyst_no_pii(demo):
     assert list(restricted["address"]) == ["city", "country"]
 
 
+def test_demo_joins_two_restricted_views_on_a_hashed_email(demo):
+    joined = demo["joined"]
+    assert (joined["tickets"], joined["subscribers"]) == (10, 5)
+    assert len(bytes.fromhex(joined["email"])) == 32
+
+
 def test_demo_finds_addresses_in_free_text(demo):
     found = {(each["column"], each["kind"], each["share"]) for each in demo["discover"]["columns"]}
     assert found == {("email", "email", 1), ("body", "email", 0.5)}

@@ -40,6 +40,11 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     terminal.say(f"SELECT * as {ANALYST}:")
     rows = [(s.table, json.dumps(s.row) if s.row else text("refused", "red")) for s in sights]
     terminal.table(("From", "First row"), rows)
+    joined = tour.join_on_hash()
+    terminal.say(
+        f"Joined on a hashed email ({joined['email'][:8]}…): {joined['tickets']} tickets "
+        f"from {joined['subscribers']} subscribers"
+    )
     discovery = tour.discover()
     finds = (f"{c.table.table}.{c.column} ({c.kind}, {c.share:.0%})" for c in discovery.columns)
     terminal.say(f"views discover, from the values: {', '.join(finds)}")
@@ -63,6 +68,7 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     return {
         "unused": {"summary": scan.summary, "tables": scan.tables},
         "views": sights,
+        "joined": joined,
         "discover": discovery,
         "purge": receipt,
         "pricing": {"marts": routes, "served": served, "advice": advice.advice},

@@ -50,19 +50,20 @@ def _crm(sandbox: Remote, rng: random.Random) -> None:
     ]
     rows = [_customer(number, rng) for number in range(1, 41)]
     sandbox.table("acme.crm.customers", customers, rows, age_days=900)
-    ids = [row["customer_id"] for row in rows]
+    people = [{"customer_id": row["customer_id"], "email": row["email"]} for row in rows]
+    person = {"customer_id": "STRING", "email": "STRING"}
     sandbox.table(
         "acme.crm.subscriptions",
-        {"customer_id": "STRING", "monthly_fee": "NUMERIC", "card_last4": "STRING"},
-        [{"customer_id": each, "monthly_fee": 29, "card_last4": "4242"} for each in ids],
+        {**person, "monthly_fee": "NUMERIC", "card_last4": "STRING"},
+        [{**each, "monthly_fee": 29, "card_last4": "4242"} for each in people],
         age_days=900,
     )
     sandbox.table(
         "acme.crm.tickets",
-        {"customer_id": "STRING", "topic": "STRING", "body": "STRING"},
+        {**person, "topic": "STRING", "body": "STRING"},
         [
-            {"customer_id": row["customer_id"], "topic": "billing", "body": body}
-            for row in rows[::8]
+            {**row, "topic": "billing", "body": body}
+            for row in people[::8]
             for body in ("Call me back.", f"Please send invoice 4021 to {row['email']} instead.")
         ],
         age_days=900,

@@ -57,6 +57,14 @@ class Tour:
         datasets = (entry.source, entry.full, entry.restricted)
         return [self._look(dataset.table("customers")) for dataset in datasets]
 
+    def join_on_hash(self) -> dict[str, Any]:
+        """The analyst's join of two restricted views, on addresses that neither shows."""
+        sql = (
+            "SELECT COUNT(*) AS tickets, COUNT(DISTINCT email) AS subscribers, MIN(email) AS email "
+            "FROM acme.crm_safe.tickets JOIN acme.crm_safe.subscriptions USING (email)"
+        )
+        return self.sandbox.rows(sql, ANALYST)[0]
+
     def discover(self) -> Discovery:
         return discover_pii(self.cloud)
 

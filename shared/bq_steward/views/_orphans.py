@@ -92,7 +92,7 @@ class _Search:
         known = self._known_sources()
         # A source that was deleted too has no access list to lead to its views.
         elsewhere = self._view_datasets(known) if set(known) - self.configured.keys() else set()
-        found = []
+        found: list[Orphans] = []
         for source in known:
             current = self.configured.get(source)
             homes = self._authorized(source) - current if current else self._authorized(source)

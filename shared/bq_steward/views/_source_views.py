@@ -68,7 +68,8 @@ def trace_views(entry: ViewSource, observed: Observed, cloud: Cloud) -> SourceVi
     for view, tables in inputs.items():
         for table in tables:
             readers[table.parent].add(view)
-    known, warnings = dict(schemas), []
+    known = dict(schemas)
+    warnings: list[str] = []
     for name in sorted(readers.keys() - {source}):
         try:
             warnings += _unauthorized(get_dataset(cloud, name), source, readers[name])
