@@ -109,6 +109,8 @@ resource "google_logging_metric" "succeeded" {
     "resource.labels.service_name=\"${local.deployed[each.value.last].name}\"",
     "jsonPayload.outcome=\"done\"",
     "jsonPayload.published=0",
+    # usage-report's daily run must not stand in for a scan.
+    "NOT jsonPayload.kind:\"daily\"",
   ])
 }
 

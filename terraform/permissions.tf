@@ -9,6 +9,7 @@ locals {
     reservation_user = ["reservations.use"]
     capacity_viewer  = ["reservations.list", "reservationAssignments.list", "capacityCommitments.list"]
     sharing_viewer   = ["datasets.listSharedDatasetUsage"]
+    table_labeller   = ["tables.update"]
     state_reader     = ["tables.get", "tables.getData"]
     state_appender   = ["tables.get", "tables.getData", "tables.updateData"]
     # The last three let a release upgrade the tables and views that an earlier one made.
@@ -51,6 +52,7 @@ locals {
     report = {
       job_runner                      = [local.project]
       sharing_viewer                  = local.config.table_projects
+      table_labeller                  = [for project in local.config.table_projects : project if var.daily_labels]
       "roles/bigquery.metadataViewer" = local.config.table_projects
       "roles/bigquery.resourceViewer" = local.history_projects
       "roles/datalineage.viewer"      = local.history_projects

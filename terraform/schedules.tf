@@ -9,6 +9,19 @@ locals {
     } : job => run if contains(local.config.jobs, job)
   }
 
+  # Each job's run, and the unused job's daily one, which follows its notices up.
+  ticks = merge(
+    { for job, run in local.runs : job => { job = job, to = run.first, data = "{}", what = "${job} job" } },
+    {
+      for job in keys(local.runs) : "notices" => {
+        job  = job
+        to   = "usage-report"
+        data = jsonencode({ kind = "daily", version = 1 })
+        what = "daily run for retirement notices"
+      } if job == "unused"
+    },
+  )
+
   # The provider takes any text as a schedule, and Cloud Scheduler refuses it during the apply.
   cron_values = [
     "[0-5]?[0-9]",
@@ -23,18 +36,18 @@ locals {
 }
 
 resource "google_cloud_scheduler_job" "run" {
-  for_each = local.runs
+  for_each = local.ticks
 
   project     = local.project
   region      = local.region
   name        = "${local.prefix}-${each.key}"
-  description = "Starts bq-steward's ${each.key} job"
+  description = "Starts bq-steward's ${each.value.what}"
   schedule    = var.schedules[each.key]
   time_zone   = local.config.time_zone
 
   pubsub_target {
-    topic_name = google_pubsub_subscription.push[each.value.first].topic
-    data       = base64encode("{}")
+    topic_name = google_pubsub_subscription.push[each.value.to].topic
+    data       = base64encode(each.value.data)
   }
 
   retry_config {

@@ -2,11 +2,11 @@
 
 # It holds no row. Its description tells when a run is due, to readers with no role on Cloud Scheduler.
 resource "google_bigquery_table" "schedule" {
-  for_each = local.runs
+  for_each = local.ticks
 
   project             = local.project
-  dataset_id          = local.dataset_ids[local.config.state_datasets[each.key]].dataset
-  table_id            = "schedule"
+  dataset_id          = local.dataset_ids[local.config.state_datasets[each.value.job]].dataset
+  table_id            = each.key == each.value.job ? "schedule" : "schedule_${each.key}"
   description         = var.schedules[each.key]
   labels              = { bq-steward = "state" }
   deletion_protection = false
@@ -55,7 +55,7 @@ resource "google_project_iam_member" "status_reader" {
         for job, table in google_bigquery_table.schedule : formatlist(
           job == "purge" ? "resource.name == \"%s\"" : "resource.name.startsWith(\"%s\")",
           formatlist("projects/${local.project}/datasets/${table.dataset_id}/tables/%s", job == "purge" ? ["runs", "schedule"] : [""]),
-        )
+        ) if contains(keys(local.runs), job)
       ]))),
     ])
   }

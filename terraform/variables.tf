@@ -49,6 +49,7 @@ variable "schedules" {
   description = "When each job runs: five cron fields, in steward.yaml's time zone."
   type = object({
     unused  = optional(string, "0 6 1 * *")
+    notices = optional(string, "0 9 * * *")
     views   = optional(string, "0 5 * * *")
     purge   = optional(string, "15 * * * *")
     pricing = optional(string, "0 4 * * *")
@@ -64,6 +65,13 @@ variable "schedules" {
     ])
     error_message = "A schedule is five cron fields (minute, hour, day, month, weekday) that name a time which comes, such as \"0 6 1 * *\"."
   }
+}
+
+variable "daily_labels" {
+  description = "Lets the daily run put a notice's label on its table and take it off. That needs bigquery.tables.update in `unused.projects`."
+  type        = bool
+  default     = true
+  nullable    = false
 }
 
 variable "audit_sink" {

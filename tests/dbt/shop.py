@@ -53,11 +53,15 @@ class Shop:
             self._deliver()
             self.dbt.run("source", "freshness")
             results = self.dbt.run("build", *arguments)
-            self.sandbox.advance(timedelta(hours=8))
-            for sql in self.habits:
-                self.ask(sql)
-            self._sleep()
+            self.rest()
         return results
+
+    def rest(self):
+        """The analyst's part of a day, and the night."""
+        self.sandbox.advance(timedelta(hours=8))
+        for sql in self.habits:
+            self.ask(sql)
+        self._sleep()
 
     def ask(self, sql, principal=ANALYST):
         rows = self.sandbox.client("acme", principal).query_and_wait(sql)

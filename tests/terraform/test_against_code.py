@@ -83,6 +83,18 @@ def scanned(deployed, laptop):
 
 
 @pytest.fixture(scope="module")
+def followed_up(deployed, scanned, laptop):
+    """The labels of a table under notice, before and after a read and the daily run."""
+    table, config = "acme.web.old_report", deployed.plan.folder / "steward.yaml"
+    outcome = laptop.run("unused", "notice", table, "--yes", "--config", config)
+    assert outcome.exit_code == 0, outcome.stdout + outcome.stderr
+    before = deployed.sandbox.admin.get_table(table).labels
+    deployed.sandbox.rows(f"SELECT id FROM `{table}`")
+    deployed.run("notices")
+    return list(before), list(deployed.sandbox.admin.get_table(table).labels)
+
+
+@pytest.fixture(scope="module")
 def synced(deployed):
     """In each source a table gets its views and changes, and another is long gone."""
     sandbox, config = deployed.sandbox, deployed.plan.config
@@ -158,7 +170,7 @@ def routed(deployed):
 
 
 @pytest.fixture(scope="module")
-def exercised(deployed, scanned, synced, purged, routed):
+def exercised(deployed, followed_up, synced, purged, routed):
     """Every job has run, and every function has had to give a message up."""
     for name in FUNCTIONS:
         deployed.publish(deployed.plan.config.topic(name), base64.b64encode(b"?").decode())
@@ -183,6 +195,14 @@ def idle(rights, needs):
 def test_the_scan_names_the_unused_table_in_slack(scanned):
     assert "acme.web.old_report" in scanned
     assert "acme.web.kpis" not in scanned
+
+
+def test_the_daily_run_ends_a_notice_and_may_drop_nothing(deployed, followed_up):
+    assert followed_up == (["bq-steward-retire"], [])
+    rights = deployed.plan.rights(deployed.plan.account("usage-report"))
+    assert {r.permission for r in rights if r.writes and r.resource == "acme"} == {
+        "bigquery.tables.update"
+    }
 
 
 def test_analysts_read_the_views_and_neither_pii_nor_the_source(deployed, synced):

@@ -114,6 +114,7 @@ def test_schedules_start_each_job_in_the_configured_time_zone(complete):
         job: (j["schedule"], j["pubsub_target"][0]["topic_name"]) for job, j in jobs.items()
     } == {
         "unused": ("0 6 1 * *", topic("lineage-scan")),
+        "notices": ("0 9 * * *", topic("usage-report")),
         "views": ("30 5 * * *", topic("view-sync")),
         "purge": ("15 * * * *", topic("shard-purge-worker")),
         "pricing": ("0 4 * * *", topic("pricing-router")),

@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _SLACK_LINES_SHOWN = 5
 _TRY = (
     "doctor",
     "unused explain acme.staging.beacon_hits",
+    "unused status",
     "views plan",
     "views discover",
     "purge plan --tables 'acme.analytics.events_*' --where \"user_id = 'u0100'\"",
@@ -34,6 +36,12 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     _heading(terminal, "1. Unused tables", "Scheduler → lineage-scan → usage-report")
     scan = tour.find_unused()
     show_scan(terminal, scan, everything=False)
+    notices = tour.give_notice()
+    terminal.say()
+    terminal.say("unused notice --all gives each owner one message, and time to object:")
+    dates = Counter((each.owner or "nobody", each.due) for each in notices.tables)
+    rows_of_owners = [(owner, count, due) for (owner, due), count in dates.most_common()]
+    terminal.table(("Owner", "Tables", "Due"), rows_of_owners, right=("Tables",))
 
     _heading(terminal, "2. Views", "Scheduler → view-sync")
     sights = tour.sync_views()
@@ -67,6 +75,7 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
         _show_message(terminal, message)
     return {
         "unused": {"summary": scan.summary, "tables": scan.tables},
+        "notices": notices.tables,
         "views": sights,
         "joined": joined,
         "discover": discovery,

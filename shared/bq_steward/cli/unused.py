@@ -1,13 +1,24 @@
 """`bq-steward unused`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bq_steward import unused
+from bq_steward.cli import _notices
+from bq_steward.cli._notices import DryRunOption, FromOption, TablesArgument, one_way
 from bq_steward.cli.invocation import Invocation, YesOption, command, parse_day
-from bq_steward.cli.unused_display import show_explanation, show_notes, show_plan, show_scan
+from bq_steward.cli.unused_display import (
+    show_explanation,
+    show_kept,
+    show_notes,
+    show_plan,
+    show_scan,
+    show_skipped,
+)
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import TableName
@@ -29,6 +40,9 @@ def scan(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every table's verdict.")] = False,
     slack: Annotated[bool, typer.Option("--slack", help="Post the report to Slack.")] = False,
+    reread: Annotated[
+        bool, typer.Option("--reread", help="Pay for the whole log again, as after a backfill.")
+    ] = False,
 ) -> None:
     """Give every table a verdict, and rank the unused ones by what they cost."""
     cloud = invocation.cloud
@@ -39,7 +53,7 @@ def scan(
         raise InputError(f"{csv} {cause}. Name another file.")
     invocation.record("unused")
     run_id = unused.new_run_id(cloud)
-    result = unused.scan(cloud, run_id=run_id)
+    result = unused.scan(cloud, run_id=run_id, reread=reread)
     if csv:
         content = unused.candidates_csv(result.summary, result.candidates)
         try:
@@ -74,58 +88,77 @@ def explain(invocation: Invocation, table: TableArgument) -> None:
     app,
     "keep",
     "unused keep acme.tax.y2020 --reason 'Tax audit' --until 2030-12-31",
+    "unused keep --from unused.csv",
     "unused keep acme.tax.y2020 --remove",
 )
 def keep(
     invocation: Invocation,
-    table: TableArgument,
+    table: TablesArgument = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it must stay.")] = "",
     until: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="The last day on which it is kept.")
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Lift the mark.")] = False,
+    source: FromOption = None,
 ) -> None:
-    """Mark a table as kept, so that neither it nor what feeds it is a candidate."""
-    name = TableName.parse(table)
+    """Mark tables as kept, so that neither they nor what feeds them are candidates."""
+    one_way("keep", table, source)
+    if remove and (reason or until):
+        raise InputError("--remove takes neither --reason nor --until.")
+    end = parse_day(until, "--until")
+    if source:
+        wishes = unused.tables_to_keep(source, or_all=True)
+        reason = reason or _marked_in(source)
+    else:
+        wishes = [unused.KeepWish(name) for name in _parsed(table)]
+    cloud, terminal = invocation.cloud, invocation.terminal
     invocation.record("unused")
     if remove:
-        if reason or until:
-            raise InputError("--remove takes neither --reason nor --until.")
-        mark = unused.release(invocation.cloud, name)
-        said = f"{mark.table} is no longer kept."
+        kept = unused.release_all(cloud, [wish.table for wish in wishes])
     else:
-        end = parse_day(until, "--until")
-        mark = unused.keep(invocation.cloud, name, reason, end)
-        said = f"{mark.table} is kept{f' until {end}' if end else ''}."
-    invocation.finish(mark, lambda: invocation.terminal.say(said))
+        kept = unused.keep_all(cloud, [replace(w, until=w.until or end) for w in wishes], reason)
+    only = dict(kept.marks[0]) if len(kept.marks) == 1 else {}
+    invocation.finish(only | vars(kept), lambda: show_kept(terminal, kept))
 
 
-@command(app, "retire", "unused retire acme.marts.old_kpis", "unused retire --from unused.csv")
+@command(
+    app,
+    "retire",
+    "unused retire --due",
+    "unused retire acme.marts.old_kpis",
+    "unused retire --from unused.csv --skip-objections",
+)
 def retire(
     invocation: Invocation,
-    tables: Annotated[
-        list[str] | None, typer.Argument(metavar="TABLE", help="Tables, views or shard families.")
-    ] = None,
-    source: Annotated[
-        Path | None, typer.Option("--from", metavar="FILE", help="The report's CSV, as edited.")
-    ] = None,
+    tables: TablesArgument = None,
+    source: FromOption = None,
     force: Annotated[
         bool, typer.Option("--force", help="Retire them despite the evidence.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+    dry_run: DryRunOption = False,
     yes: YesOption = False,
+    due: Annotated[
+        bool, typer.Option("--due", help="All whose notice has passed in silence.")
+    ] = False,
+    skip_objections: Annotated[
+        bool,
+        typer.Option("--skip-objections", help="Leave out those in doubt, and what feeds them."),
+    ] = False,
 ) -> None:
     """Check the evidence afresh, save each table, and drop it."""
-    if bool(tables) == bool(source):
-        raise InputError("Name the tables to retire, or a file with --from, but not both.")
-    names = (
-        unused.tables_to_retire(source) if source else [TableName.parse(t) for t in tables or ()]
-    )
+    one_way("retire", tables, source, due=due)
+    if force and (due or skip_objections):
+        raise InputError("--force goes with neither --due nor --skip-objections.")
+    names = unused.tables_to_retire(source) if source else _parsed(tables)
+    wishes = unused.tables_to_keep(source) if source else []
     cloud, terminal = invocation.cloud, invocation.terminal
     days = required(cloud.config.unused, "unused").retire_days
-    plan = unused.plan_retirement(cloud, names)
+    if due:
+        plan = unused.plan_due(cloud)
+    else:
+        plan = unused.plan_retirement(cloud, names, skip_objections=skip_objections)
     if dry_run:
-        passes = force or not any(each.objections for each in plan.tables)
+        passes = force or not plan.objections
         invocation.finish({"plan": plan}, lambda: show_plan(terminal, plan), ok=passes)
         return
     if not force:
@@ -137,30 +170,44 @@ def retire(
     invocation.resume = "Whatever was dropped had been saved. Run the same command to go on."
     invocation.record("unused")
     outcome = unused.retire(cloud, plan, force=force)
+    kept, notes = unused.Kept(()), []
+    try:
+        notes += unused.follow_up(cloud).problems
+        if source and not outcome.failed:
+            kept = unused.keep_all(cloud, wishes, _marked_in(source), lenient=True)
+    except EXPECTED as error:  # the tables are gone all the same, which must be said
+        notes.append(f"Run the command again to post and to remember: {describe(error)}")
 
     def show() -> None:
         show_notes(terminal, [f"{each.table}: {each.cause}" for each in outcome.failed])
-        terminal.say(f"Retired {counted(len(outcome.retired), 'table')}.", "bold")
+        show_skipped(terminal, outcome.skipped[len(plan.skipped) :])
+        show_kept(terminal, kept)
+        show_notes(terminal, notes)
+        skipped = f", and skipped {len(outcome.skipped):,}" if outcome.skipped else ""
+        terminal.say(f"Retired {counted(len(outcome.retired), 'table')}{skipped}.", "bold")
         if outcome.retired:
             until = min(each.restorable_until for each in outcome.retired)
             terminal.say(f"To undo it, until {until:%Y-%m-%d}: bq-steward unused restore TABLE")
 
-    document = {"retired": outcome.retired, "failed": outcome.failed, "plan": plan}
+    document = {**vars(outcome), "kept": kept.marks, "notes": [*notes, *kept.notes], "plan": plan}
     invocation.finish(document, show, ok=not outcome.failed)
 
 
-@command(app, "restore", "unused restore acme.marts.old_kpis")
+@command(app, "restore", "unused restore acme.marts.old_kpis", "unused restore --from unused.csv")
 def restore(
     invocation: Invocation,
-    table: TableArgument,
+    table: TablesArgument = None,
     yes: YesOption = False,
     force: Annotated[
         bool, typer.Option("--force", help="Restore it although purged rows may come back.")
     ] = False,
+    source: FromOption = None,
 ) -> None:
-    """Bring a retired table back, with its metadata and grants."""
+    """Bring retired tables back, with their metadata and grants."""
+    one_way("restore", table, source)
+    names = unused.tables_to("restore", source) if source else _parsed(table)
     cloud, terminal = invocation.cloud, invocation.terminal
-    plan = unused.plan_restore(cloud, TableName.parse(table))
+    plan = unused.plan_restore(cloud, *names)
     if not force:
         plan.missed.refuse()
     show_notes(terminal, plan.warnings)
@@ -177,3 +224,15 @@ def restore(
             terminal.say(f"Erase its rows again: {again}.")
 
     invocation.finish(outcome, show, ok=not outcome.failed)
+
+
+def _parsed(names: Sequence[str] | None) -> list[TableName]:
+    # A program may call `keep` or `restore` with one name.
+    return [*map(TableName.parse, [names] if isinstance(names, str) else names or ())]
+
+
+def _marked_in(source: Path) -> str:
+    return f"Marked keep in {source.name.encode(errors='replace').decode()}."
+
+
+app.add_typer(_notices.app)

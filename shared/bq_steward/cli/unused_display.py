@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from rich.tree import Tree
 
 from bq_steward.cli.terminal import Terminal, text
-from bq_steward.runtime.wording import counted, money, size, the_rest
+from bq_steward.runtime.wording import counted, money, size, some, the_rest
 
 if TYPE_CHECKING:
-    from bq_steward.unused import Explanation, Finding, RetirePlan, Scan
+    from bq_steward.unused import Explanation, Finding, Kept, RetirePlan, Scan, Skipped
 
 _ROWS = 30
 _TREE_LINES = 200
@@ -25,14 +25,15 @@ def show_scan(terminal: Terminal, scan: "Scan", everything: bool) -> None:
         (
             each.table,
             text(each.verdict, _STYLES.get(each.verdict, "")),
+            each.owner or ("nobody" if each.is_candidate else ""),
             each.wave or "",
             *each.size_and_cost(summary.currency),
         )
         for each in (scan.tables if everything else candidates[:_ROWS])
     ]
     if rows:
-        headers = ("Table", "Verdict", "Wave", "Size", "A month")
-        terminal.table(headers, rows, right=headers[1:])
+        headers = ("Table", "Verdict", "Owner", "Wave", "Size", "A month")
+        terminal.table(headers, rows, right=(headers[1], *headers[3:]))
         for line in (*the_rest(len(candidates) - len(rows), see="--all or --csv FILE"), ""):
             terminal.say(line)
     terminal.paragraph(summary.totals, 0, "bold")
@@ -75,6 +76,21 @@ def show_plan(terminal: Terminal, plan: "RetirePlan") -> None:
             terminal.say(f"   Ignored reads: {', '.join(map(str, finding.ignored_reads))}.")
         for objection in retiree.objections:
             terminal.paragraph(objection, 3, "yellow")
+    show_skipped(terminal, plan.skipped)
+
+
+def show_skipped(terminal: Terminal, skipped: Sequence["Skipped"]) -> None:
+    for each in skipped:
+        terminal.say(f"Skipped {each.table}: {each.reason}", "yellow")
+
+
+def show_kept(terminal: Terminal, kept: "Kept") -> None:
+    for mark in kept.marks:
+        end = f" until {mark.until}" if mark.until else ""
+        terminal.say(f"{mark.table} is {f'kept{end}' if mark.kept else 'no longer kept'}.")
+    if kept.notices_ended:
+        terminal.say(f"The notice is over for {some(kept.notices_ended)}.")
+    show_notes(terminal, [*kept.notes, *(f"{f.table}: {f.cause}" for f in kept.unlabelled)])
 
 
 def show_notes(terminal: Terminal, notes: Sequence[str]) -> None:
@@ -90,6 +106,7 @@ def _facts(finding: "Finding", currency: str) -> Iterator[tuple[str, str]]:
     for label, cost in (("Storage", finding.storage_cost), ("Building it", finding.compute_cost)):
         if cost is not None:
             yield label, f"{money(cost, currency)} a month"
+    yield "Owner", finding.owned_by
     if writer := finding.writer:
         yield "Written by", f"{writer}, last on {writer.last_write:%Y-%m-%d}"
     yield "Reads", f"{finding.reads:,} in the window, builds of other tables included"

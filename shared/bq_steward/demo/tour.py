@@ -22,7 +22,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
-from bq_steward.unused import Scan, read_scan
+from bq_steward.unused import FollowUp, Scan, notice, plan_notice, read_scan
 from bq_steward.views import Discovery, discover_pii
 
 _SHARDS = TableName("acme", "analytics", "events_*")
@@ -50,6 +50,9 @@ class Tour:
         found = read_scan(self.cloud)
         assert found
         return found
+
+    def give_notice(self) -> FollowUp:
+        return notice(self.cloud, plan_notice(self.cloud))
 
     def sync_views(self) -> list[Sight]:
         self._schedule("view-sync")

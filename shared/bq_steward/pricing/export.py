@@ -1,12 +1,9 @@
 """The routes for schedulers that do not call our API: as plain data, and as dbt's settings."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from pydantic import BaseModel, Field, ValidationError
 
 from bq_steward.pricing.naming import mart_of
 from bq_steward.pricing.routes import Directions, directions, read_routes
@@ -15,11 +12,9 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import Model, Target
 from bq_steward.runtime.errors import InputError, StewardError
 from bq_steward.runtime.names import TableName
-from bq_steward.runtime.text_files import decode, read_bytes
 from bq_steward.runtime.wording import counted
-
-MAX_MANIFEST_BYTES = 500 * 2**20
-_MAX_FOLDER_DEPTH = 50
+from bq_steward.warehouse._dbt import MAX_MANIFEST_BYTES as MAX_MANIFEST_BYTES
+from bq_steward.warehouse._dbt import nested, read_manifest
 
 #: The table of each dbt node, by the node's path in its block of dbt_project.yml.
 _Tables = Mapping[tuple[str, ...], TableName]
@@ -48,13 +43,6 @@ class DbtSettings:
     snapshots: dict[str, Any] = field(default_factory=dict)
 
 
-class _Model(BaseModel):
-    fqn: list[str] = Field(min_length=2, max_length=_MAX_FOLDER_DEPTH)
-    database: str
-    dataset: str = Field(alias="schema")
-    alias: str
-
-
 def export_routes(cloud: Cloud) -> Export:
     """Unlike a lookup, this fails when the store does: an empty export would undo every route."""
     pricing = required(cloud.config.pricing, "pricing")
@@ -77,21 +65,12 @@ def read_dbt_models(manifest: Path) -> dict[tuple[str, ...], TableName]:
 
 def read_dbt_nodes(manifest: Path) -> tuple[_Tables, _Tables]:
     """The models and the snapshots in dbt's manifest.json."""
-    text = decode(read_bytes(manifest, max_bytes=MAX_MANIFEST_BYTES), str(manifest))
-    advice = "Expected the target/manifest.json that `dbt parse` writes for BigQuery."
-    try:
-        nodes = json.loads(text)["nodes"].values()
-        return _tables(nodes, "model"), _tables(nodes, "snapshot")
-    except ValidationError as error:
-        key = error.errors()[0]["loc"][0]
-        raise InputError(f'{manifest}: a model has no usable "{key}". {advice}') from None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise InputError(f"{manifest} is no dbt manifest. {advice}") from None
+    nodes = [node for node in read_manifest(manifest).values() if node.enabled]
 
+    def tables(kind: str) -> _Tables:
+        return {n.path: mart_of(n.table) for n in nodes if n.kind == kind and n.table}
 
-def _tables(nodes: Iterable[Any], kind: str) -> _Tables:
-    models = (_Model.model_validate(node) for node in nodes if node["resource_type"] == kind)
-    return {tuple(m.fqn): mart_of(TableName(m.database, m.dataset, m.alias)) for m in models}
+    return tables("model"), tables("snapshot")
 
 
 def dbt_settings(export: Export, models: _Tables, snapshots: _Tables | None = None) -> DbtSettings:
@@ -107,16 +86,14 @@ def dbt_settings(export: Export, models: _Tables, snapshots: _Tables | None = No
             "No model of the manifest builds a mart that has a route. "
             "Write the manifest for the production target: `dbt parse --target NAME`."
         )
-    tree: dict[str, Any] = {}
+    settings = {}
     left_out: dict[Model, int] = {}
     for path, route in routed.items():
         if route.reservation is None:
             left_out[route.route] = left_out.get(route.route, 0) + 1
             continue
-        branch = tree
-        for name in path:
-            branch = branch.setdefault(name, {})
-        branch["+reservation"] = route.reservation
+        settings[path] = {"+reservation": route.reservation}
+    tree = nested(settings)
     notes = [
         f"Left out {counted(count, 'model')} routed to {model}: dbt routes by reservation, "
         f"so set pricing.targets.{model}.reservation."

@@ -109,16 +109,17 @@ def _row(finding: Finding, currency: str) -> dict[str, object]:
         "Why": finding.reason,
         "Storage a month": cost(finding.storage_cost),
         "Building it a month": cost(finding.compute_cost),
+        "Owner": finding.owned_by,
         "Written by": str(finding.writer or ""),
         "Last reader": finding.last_reader,
         "Ignored reads": ", ".join(map(str, finding.ignored_reads)),
     }
     table, verdict = str(finding.table), finding.verdict.replace("_", " ")
     stored = "" if finding.size_bytes is None else size(finding.size_bytes)
-    wave, monthly = finding.wave, finding.monthly_cost
+    owner, wave, monthly = finding.owner or "nobody", finding.wave, finding.monthly_cost
     return {
-        "keys": [table, verdict, wave, last_read, finding.size_bytes or 0, monthly or 0],
-        "cells": [table, verdict, wave, last_read or "none seen", stored, cost(monthly)],
+        "keys": [table, owner, verdict, wave, last_read, finding.size_bytes or 0, monthly or 0],
+        "cells": [table, owner, verdict, wave, last_read or "none seen", stored, cost(monthly)],
         "evidence": [[label, value] for label, value in evidence.items() if value],
     }
 

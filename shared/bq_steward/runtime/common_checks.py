@@ -34,7 +34,7 @@ def check_slack(cloud: Cloud, channel: str) -> Iterator[Check]:
     yield token
     if token.status == "ok":
         fix = "Set slack.channel to the channel's id, and type /invite @YOUR_APP in the channel."
-        yield probe(f"Slack channel {channel}", lambda: _membership(cloud, channel), fix)
+        yield probe(f"Slack channel {channel}", lambda: check_channel(cloud, channel), fix)
 
 
 def check_job(cloud: Cloud, checks: Callable[[Cloud], Iterable[Check]]) -> Iterator[Check]:
@@ -54,7 +54,7 @@ def _token(cloud: Cloud) -> str:
     return f"Posting as {reply['user']} in {reply['team']}."
 
 
-def _membership(cloud: Cloud, channel: str) -> str:
+def check_channel(cloud: Cloud, channel: str) -> str:
     with slack_errors():
         try:
             found = cloud.clients.slack.conversations_info(channel=channel)["channel"]

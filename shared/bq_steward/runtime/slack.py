@@ -36,7 +36,7 @@ def post(cloud: Cloud, content: Post) -> None:
     """Post to the configured channel, if there is one."""
     if cloud.config.slack is None:
         return
-    channel = cloud.config.slack.channel
+    channel = content.channel or cloud.config.slack.channel
     thread = None
     with slack_errors():
         for message in layout(content):

@@ -33,6 +33,8 @@ class Post:
     #: Plain text is escaped; use `line`, `code` and `link` for markup.
     lines: Sequence[str]
     attachment: Attachment | None = None
+    #: A channel or a member, in place of `slack.channel`.
+    channel: str | None = None
 
 
 def escape(value: object) -> Mrkdwn:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.state import Event, StateTable
 from bq_steward.unused._model.findings import Finding, Summary, Verdict
+from bq_steward.unused._model.stages import Happening
 from bq_steward.warehouse.edges import Origin
 
 JOB = "unused"
@@ -112,6 +113,9 @@ LINKS = StateTable(
 SEARCHES = StateTable(JOB, "searches", SearchPart, key=lambda e: e.part, scope=lambda e: e.run_id)
 STARTS = StateTable(JOB, "starts", Start, key=lambda e: e.run_id, first_wins=True)
 KEEPS = StateTable(JOB, "keeps", KeepMark, key=lambda e: e.table)
+STAGES = StateTable(
+    JOB, "stages", Happening, key=lambda e: f"{e.at.isoformat()} {e.kind}", scope=lambda e: e.table
+)
 VERDICTS = StateTable(
     JOB, "verdicts", StoredVerdict, key=lambda e: e.table, scope=lambda e: e.run_id
 )

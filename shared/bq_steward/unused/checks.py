@@ -16,6 +16,7 @@ from bq_steward.unused._evidence.doubts import log_hole
 from bq_steward.unused._evidence.inventory import Inventory, idle_globs, take_inventory
 from bq_steward.unused._evidence.observation import ask, find_roots
 from bq_steward.unused._evidence.rollup import last_extended, logged_days, open_rollup
+from bq_steward.unused._stages.checks import notice_checks
 from bq_steward.unused._store import KEEPS
 from bq_steward.warehouse._datasets import get_dataset
 from bq_steward.warehouse.audit_log import find_audit_log
@@ -54,6 +55,7 @@ def checks(cloud: Cloud) -> Iterator[Check]:
     yield listing
     if listing.status == "ok":
         yield from _scope_checks(cloud, inventory())
+        yield from notice_checks(cloud, inventory())
     for project in job_projects(config):
         fix = grants("bigquery.resourceViewer", project)
         attempt = partial(_works, "It can be read.", probe_job_history, cloud, project)

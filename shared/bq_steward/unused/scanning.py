@@ -7,11 +7,13 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import get_args
 
-from google.api_core.exceptions import Forbidden
+from google.api_core.exceptions import Forbidden, NotFound
 
+from bq_steward.runtime import parallel
 from bq_steward.runtime.cloud import Cloud
+from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import cause_of
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.unused._evidence.observation import Observation, observe
 from bq_steward.unused._model.findings import Feed, Finding, Scan, Summary, Verdict, ranked
 from bq_steward.unused._store import (
@@ -23,7 +25,9 @@ from bq_steward.unused._store import (
     StoredVerdict,
 )
 from bq_steward.unused._verdicts.appraisal import appraise
+from bq_steward.unused._verdicts.owners import Owner, dataset_owner, named_owner
 from bq_steward.unused._verdicts.verdicts import Judgement, judge
+from bq_steward.warehouse._datasets import get_dataset
 from bq_steward.warehouse.edges import bypass
 from bq_steward.warehouse.lineage import Search
 from bq_steward.warehouse.nodes import entity_of, is_temporary
@@ -77,12 +81,41 @@ def findings_for(
     return appraise(judgement, tables, sizes, prices_for(cloud.config))
 
 
+def with_owners(cloud: Cloud, observed: Observation, findings: Sequence[Finding]) -> list[Finding]:
+    """A dataset's access list is fetched only if one of its tables has no other owner."""
+    settings, evidence = required(cloud.config.unused, "unused"), observed.evidence
+    named = {
+        table: named_owner(
+            settings,
+            evidence.subjects[table],
+            observed.inventory.dataset_labels.get(table.parent, {}),
+            evidence.writings.get(table, ()),
+        )
+        for table in (finding.table for finding in findings)
+    }
+
+    def ask(dataset: DatasetName) -> Owner | None:
+        try:
+            return dataset_owner(get_dataset(cloud, dataset).access or ())
+        except (Forbidden, NotFound):
+            return None
+
+    datasets = sorted({table.parent for table, owner in named.items() if owner is None})
+    listed = dict(zip(datasets, parallel.each(cloud, "Finding owners", ask, datasets), strict=True))
+    owners = (named[each.table] or listed[each.table.parent] for each in findings)
+    return [
+        replace(finding, owner=owner[0], owner_source=owner[1]) if owner else finding
+        for finding, owner in zip(findings, owners, strict=True)
+    ]
+
+
 def _conclude(cloud: Cloud, observed: Observation, key: str | None = None) -> Scan:
     evidence = observed.evidence
     judgement = judge(evidence)
     findings = findings_for(cloud, judgement, judgement.tables, key=key)
     counts = Counter(finding.verdict for finding in findings)
-    candidates = [finding for finding in findings if finding.is_candidate]
+    candidates = with_owners(cloud, observed, [each for each in findings if each.is_candidate])
+    findings[: len(candidates)] = candidates
     costs = [each.monthly_cost for each in candidates if each.monthly_cost is not None]
     summary = Summary(
         scanned_at=evidence.now,

@@ -8,15 +8,17 @@ from pydantic import Field
 
 from bq_steward.ledger._runs import Recorder
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, is_passing
+from bq_steward.runtime.errors import EXPECTED, InputError, PassingFault, StewardError, is_passing
 from bq_steward.runtime.jobs import StillRunning
 from bq_steward.runtime.messages import Message, Tick
 from bq_steward.runtime.push import Handler
+from bq_steward.runtime.wording import first
 from bq_steward.unused._evidence.inventory import take_inventory
 from bq_steward.unused._evidence.observation import find_roots, recall_edges, start_search
 from bq_steward.unused._report.candidates import post_report
+from bq_steward.unused._stages.following import report_unlabelled, run_daily
 from bq_steward.unused._store import JOB, LINKS, SEARCHES, FoundLink, SearchPart
-from bq_steward.unused.scanning import read_scan, scan_and_store
+from bq_steward.unused.scanning import new_run_id, read_scan, scan_and_store
 from bq_steward.warehouse.lineage import Search, search_lineage
 
 RunId = Annotated[str, Field(min_length=1, max_length=100)]
@@ -56,6 +58,21 @@ class ContinueReport(Message):
     waits: int = Field(ge=1)
 
 
+class Daily(Message):
+    """The second schedule's message."""
+
+    function = "usage-report"
+    kind = "daily"
+
+
+class ContinueDaily(Message):
+    function = "usage-report"
+    kind = "continue-daily"
+
+    run_id: RunId
+    waits: int = Field(ge=1)
+
+
 def search_step(message: Message, cloud: Cloud) -> Sequence[Message]:
     assert isinstance(message, Tick | ContinueSearch)
     run_id = message.run_id
@@ -67,6 +84,8 @@ def search_step(message: Message, cloud: Cloud) -> Sequence[Message]:
 
 def report_step(message: Message, cloud: Cloud) -> Sequence[Message]:
     """After `{}` it searches lineage itself, as far as one message allows."""
+    if isinstance(message, Daily | ContinueDaily):
+        return _daily_step(message, cloud)
     assert isinstance(message, Tick | Report | ContinueReport)
     run_id = message.run_id
     if stored := read_scan(cloud, run_id):  # Slack failed, or the message came twice
@@ -86,6 +105,24 @@ def report_step(message: Message, cloud: Cloud) -> Sequence[Message]:
             raise StewardError(f"The scan took over {_MOST_WAITS} messages. {advice}") from error
         return [ContinueReport(run_id=run_id, part=part, waits=waits)]
     post_report(cloud, run_id, result.summary, result.tables)
+    return []
+
+
+def _daily_step(message: Daily | ContinueDaily, cloud: Cloud) -> Sequence[Message]:
+    if isinstance(message, Daily):
+        message = ContinueDaily(run_id=f"daily-{new_run_id(cloud)}", waits=1)
+    try:
+        done = run_daily(cloud, message.run_id)
+    except StillRunning as error:
+        if message.waits > _MOST_WAITS:
+            advice = "Run `bq-steward unused daily`, which has no deadline."
+            raise StewardError(f"The run took over {_MOST_WAITS} messages. {advice}") from error
+        return [ContinueDaily(run_id=message.run_id, waits=message.waits + 1)]
+    report_unlabelled(cloud, done.unlabelled)
+    if done.unreached:
+        # All else is done and recorded, so only what failed is tried again.
+        fault = PassingFault if any(each.passing for each in done.unreached) else StewardError
+        raise fault(" ".join(first(done.unreached, 5)))
     return []
 
 
@@ -123,6 +160,8 @@ def _resume(cloud: Cloud, run_id: str, part: int) -> Search:
     return Search(deque(stands.pending), set(stands.settled), set(), stands.gap, stands.is_off)
 
 
-_RUNS = Recorder(JOB)
+_RUNS = Recorder(JOB, timed=(Daily,))
 LINEAGE_SCAN = Handler("lineage-scan", JOB, search_step, (ContinueSearch,), witness=_RUNS)
-USAGE_REPORT = Handler("usage-report", JOB, report_step, (Report, ContinueReport), witness=_RUNS)
+USAGE_REPORT = Handler(
+    "usage-report", JOB, report_step, (Report, ContinueReport, Daily, ContinueDaily), witness=_RUNS
+)

@@ -11,6 +11,7 @@ from datetime import datetime
 
 from google.api_core.exceptions import Forbidden, NotFound
 
+from bq_steward.ledger._notice_signs import without_notice
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import InputError, describe, is_passing
@@ -96,7 +97,10 @@ def observe(source: ViewSource, cloud: Cloud) -> Observed:
         datasets=datasets,
         tables=tables,
         schemas={name: each for name, each in schemas.items() if name.parent == source.source},
-        descriptions={name: _unquote(text) for name, text in options["description"].items()},
+        # A retirement notice is the table's alone: on a view it would outlive its end.
+        descriptions={
+            name: without_notice(_unquote(text)) for name, text in options["description"].items()
+        },
         filter_required=frozenset(name for name in filters if filters[name].lower() == "true"),
         views=views,
         foreign=foreign,

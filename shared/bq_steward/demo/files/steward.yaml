@@ -7,6 +7,8 @@ unused:
   projects: [acme]
   ignore_principals: [scanner@acme.iam.gserviceaccount.com]
   keep: ["acme.finance.*"]
+  owners: {"acme.*.*beacon*": web-analytics, "acme.*.ab_*": growth}
+  contacts: {web-analytics: C0WEB000001, growth: C0GROWTH001}
 
 views:
   - source: acme.crm

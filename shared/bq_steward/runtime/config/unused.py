@@ -1,11 +1,16 @@
 """The `unused` section."""
 
 import re
+from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, field_validator
 
 from bq_steward.runtime.config.section import ProjectId, Section
 from bq_steward.runtime.names import TableName
+
+MAX_NOTICE_DAYS = 365
+
+_Name = Annotated[str, StringConstraints(min_length=1, max_length=254)]
 
 
 class UnusedConfig(Section):
@@ -23,6 +28,14 @@ class UnusedConfig(Section):
     """Tables or datasets that are never candidates, as P.D.T or P.D. Globs are allowed."""
     retire_days: int = Field(90, ge=1, le=3650)
     """How long a retired table can be restored."""
+    notice_days: int = Field(14, ge=1, le=MAX_NOTICE_DAYS)
+    """How long an owner has to object."""
+    owners: dict[str, _Name] = Field(default_factory=dict)
+    """The owner of the tables that a glob of P.D.T or P.D matches. The longest glob wins."""
+    owner_label: str = Field("owner", min_length=1, max_length=63)
+    """The label that names the owner of a table or a dataset."""
+    contacts: dict[str, _Name] = Field(default_factory=dict)
+    """The id of each owner's Slack channel or member. The others are told in slack.channel."""
 
     @field_validator("ignore_principals")
     @classmethod
@@ -38,9 +51,17 @@ class UnusedConfig(Section):
     @field_validator("keep")
     @classmethod
     def _full_names(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
-        # A glob that could never match would keep nothing, and nobody would notice.
-        names = tuple(re.sub(r"^([^.:]+):", r"\1.", glob.replace("`", "")) for glob in globs)
-        for name in names:
-            if "." not in name and "*" not in name:
-                raise ValueError(f'"{name[:200]}" is no full name. Write PROJECT.DATASET.TABLE.')
-        return names
+        return tuple(map(_full_name, globs))
+
+    @field_validator("owners")
+    @classmethod
+    def _full_keys(cls, owners: dict[str, str]) -> dict[str, str]:
+        return {_full_name(glob): owner for glob, owner in owners.items()}
+
+
+def _full_name(glob: str) -> str:
+    # A glob that could never match would do nothing, and nobody would notice.
+    name = re.sub(r"^([^.:]+):", r"\1.", glob.replace("`", ""))
+    if "." not in name and "*" not in name:
+        raise ValueError(f'"{name[:200]}" is no full name. Write PROJECT.DATASET.TABLE.')
+    return name

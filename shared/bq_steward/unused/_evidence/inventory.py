@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import translate
 
 from google.api_core.exceptions import Forbidden, NotFound
@@ -34,6 +34,7 @@ class Inventory:
     #: Datasets in other locations, with that location, and datasets that refuse a listing.
     elsewhere: Mapping[DatasetName, str]
     forbidden: tuple[DatasetName, ...]
+    dataset_labels: Mapping[DatasetName, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def places(self) -> list[str]:
@@ -84,7 +85,8 @@ def take_inventory(cloud: Cloud) -> Inventory:
     forbidden = [name for name, found in zip(covered, listings, strict=True) if found is None]
     elsewhere = {d.name: d.location for d in datasets if _is_uncovered(cloud, d)}
     listed = frozenset(covered).difference(forbidden)
-    return Inventory(subjects, listed, own, elsewhere, tuple(forbidden))
+    labels = {dataset.name: dataset.labels for dataset in datasets}
+    return Inventory(subjects, listed, own, elsewhere, tuple(forbidden), labels)
 
 
 def closed_datasets(
@@ -135,6 +137,7 @@ def _subjects(tables: Sequence[ListedTable]) -> list[Subject]:
             members=tuple(member.name for member in members),
             created=min(member.created for member in members),
             managed=all(member.labels.get(OWNER_LABEL) == "view" for member in members),
+            labels=members[-1].labels,
         )
         for name, members in grouped.items()
     ]

@@ -1,15 +1,18 @@
 """One piece of work on each of many tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import EXPECTED, describe
+from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
+from bq_steward.runtime.wording import first
 
 R = TypeVar("R")
+
+_REFUSALS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,10 @@ def for_each(
     outcomes = dict(zip(tables, each(cloud, task, attempt, tables, workers=8), strict=True))
     results = {table: r for table, r in outcomes.items() if not isinstance(r, Failed)}
     return results, [r for r in outcomes.values() if isinstance(r, Failed)]
+
+
+def refuse(objections: Mapping[TableName, str], ending: str) -> None:
+    """One objection stops the whole batch."""
+    refusals = [f"{table}: {objection}" for table, objection in objections.items()]
+    if refusals:
+        raise InputError("\n".join([*first(refusals, _REFUSALS_SHOWN), ending]))

@@ -8,6 +8,7 @@ from google.api_core.exceptions import NotFound, PreconditionFailed
 from google.api_core.iam import Policy
 from google.cloud import bigquery
 
+from bq_steward.ledger._notice_signs import NOTICE_LABEL, without_notice
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import DatasetName, TableName
@@ -60,6 +61,11 @@ def reinstate(cloud: Cloud, record: Retirement) -> None:
     metadata["expirationTime"] = expiry if is_ahead else None
     if not record.snapshot:
         metadata["labels"] = {_CLAIM_LABEL: None, **resource.get("labels", {})}
+    # It was saved with its notice on it, which has ended.
+    if NOTICE_LABEL in resource.get("labels", {}):
+        metadata["labels"] = {**metadata["labels"], NOTICE_LABEL: None}
+    if "description" in resource:
+        metadata["description"] = without_notice(resource["description"]) or None
     if "materializedView" in resource:
         metadata.pop("schema", None)
     table = bigquery.Table.from_api_repr({"tableReference": record.table.reference, **metadata})

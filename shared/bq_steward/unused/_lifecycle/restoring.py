@@ -1,8 +1,10 @@
 """Bringing a retired table back, with its metadata and grants."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cache
 from itertools import compress
 
 from google.api_core.exceptions import Forbidden, NotFound
@@ -13,11 +15,13 @@ from bq_steward.runtime import parallel
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import InputError, cause_of, is_passing, suggestion
-from bq_steward.runtime.names import TableName
+from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import some
 from bq_steward.unused._lifecycle.batches import Failed, for_each
 from bq_steward.unused._lifecycle.recreating import TAKEN, is_ours, recreate, reinstate
+from bq_steward.unused._lifecycle.tracking import cases_if_readable, record_if_allowed
+from bq_steward.unused._model.stages import Cases, Happening, Kind
 from bq_steward.unused._store import KEEPS, RETIREMENTS, KeepMark, Retirement
 from bq_steward.warehouse.catalog import find_table, list_tables
 from bq_steward.warehouse.shards import family_of, is_named
@@ -63,18 +67,44 @@ class RestoreOutcome:
     missed_purges: tuple[str, ...] = ()
 
 
-def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
-    """The retired table `name`, or the retired shards of that family. Nothing is changed."""
+def plan_restore(cloud: Cloud, name: TableName, *more: TableName) -> RestorePlan:
+    """These retired tables, or the retired shards of these families. Nothing is changed.
+
+    Of several, those that are back already are passed over, so that a run can be repeated.
+    """
     required(cloud.config.unused, "unused")
-    known = RETIREMENTS.read(cloud, scopes=[str(name.parent)])
-    found = [each for each in known if is_named(each.table, name)]
-    if not found:
-        near = suggestion(name.table, (family_of(each.table).table for each in known))
-        raise InputError(f"{name} was never retired with `unused retire`.{near}")
-    try:
-        existing = {table.name for table in list_tables(cloud, name.parent)}
-    except NotFound:
-        raise InputError(f"The dataset {name.parent} is gone. Create it again first.") from None
+    names = list(dict.fromkeys([name, *more]))
+    known = defaultdict(list)
+    for each in RETIREMENTS.read(cloud, scopes=sorted({str(name.parent) for name in names})):
+        known[each.table.parent].append(each)
+
+    @cache
+    def existing(dataset: DatasetName) -> set[TableName]:
+        try:
+            return {table.name for table in list_tables(cloud, dataset)}
+        except NotFound:
+            raise InputError(f"The dataset {dataset} is gone. Create it again first.") from None
+
+    alive: dict[TableName, Retirement] = {}
+    left: set[TableName] = set()
+    for one in names:
+        found = [each for each in known[one.parent] if is_named(each.table, one)]
+        if not found:
+            near = suggestion(one.table, (family_of(e.table).table for e in known[one.parent]))
+            raise InputError(f"{one} was never retired with `unused retire`.{near}")
+        if len(names) == 1 or any(each.state != "restored" for each in found):
+            alive |= {e.table: e for e in _restorable(cloud, one, found, existing(one.parent))}
+            left.update(each.table for each in found if each.state != "restored")
+    if not alive:
+        raise InputError("All of these have already been restored.")
+    chosen = tuple(alive.values())
+    missed = _find_missed_purges(cloud, chosen)
+    return RestorePlan(chosen, tuple(_warnings(chosen, sorted(left - set(alive)), missed)), missed)
+
+
+def _restorable(
+    cloud: Cloud, name: TableName, found: Sequence[Retirement], existing: set[TableName]
+) -> list[Retirement]:
     begun = [each for each in found if each.state == "restoring" and each.table in existing]
 
     def is_half_restored(record: Retirement) -> bool:
@@ -90,9 +120,7 @@ def plan_restore(cloud: Cloud, name: TableName) -> RestorePlan:
     alive = [e for e in due if not e.snapshot or e.table in existing or e.expires > cloud.now()]
     if not alive:
         raise InputError(f"The snapshot of {name} expired on {due[-1].expires:%Y-%m-%d}.")
-    left = sorted({e.table for e in found if e.state != "restored"} - {e.table for e in alive})
-    missed = _find_missed_purges(cloud, alive)
-    return RestorePlan(tuple(alive), tuple(_warnings(alive, left, missed)), missed)
+    return alive
 
 
 def restore(cloud: Cloud, plan: RestorePlan, *, force: bool = False) -> RestoreOutcome:
@@ -109,7 +137,14 @@ def restore(cloud: Cloud, plan: RestorePlan, *, force: bool = False) -> RestoreO
 
     note([t for t in records if records[t].state == "retired"], state="restoring", labelled=True)
     RETIREMENTS.load(cloud, records.values())
-    made, failed = for_each(cloud, "Creating", list(records), lambda t: recreate(cloud, records[t]))
+    cases = cases_if_readable(cloud)
+    record_if_allowed(cloud, cases, _happenings(cloud, cases, records, "restoring"))
+    made: dict[TableName, datetime] = {}
+    failed: list[Failed] = []
+    for turn in _turns(plan.retirements):
+        new, refused = for_each(cloud, "Creating", turn, lambda t: recreate(cloud, records[t]))
+        made |= new
+        failed += refused
     _record_revivals(cloud, [records[table] for table in made])
     for table, created in made.items():
         note([table], labelled=True, recreated_at=created)
@@ -117,11 +152,33 @@ def restore(cloud: Cloud, plan: RestorePlan, *, force: bool = False) -> RestoreO
     done, undone = for_each(cloud, "Restoring", list(made), lambda t: reinstate(cloud, records[t]))
     failed += undone
     if done:
-        _protect(cloud, family_of(next(iter(done))))
+        _protect(cloud, set(map(family_of, done)))
+        record_if_allowed(cloud, cases, _happenings(cloud, cases, done, "restored"))
     RETIREMENTS.load(cloud, (records[t].model_copy(update={"state": "restored"}) for t in done))
     if failed:
         _release(cloud, [records[each.table] for each in failed])
     return RestoreOutcome(tuple(done), tuple(failed), plan.warnings, missed.requests)
+
+
+def _turns(retirements: Sequence[Retirement]) -> Iterator[list[TableName]]:
+    """A view needs its sources, which were retired after it."""
+    views = [each for each in retirements if "VIEW" in each.resource.get("type", "")]
+    yield [each.table for each in retirements if "VIEW" not in each.resource.get("type", "")]
+    yield from ([each.table] for each in sorted(views, key=lambda e: e.retired_at, reverse=True))
+
+
+def _happenings(
+    cloud: Cloud, cases: Cases, tables: Iterable[TableName], kind: Kind
+) -> Iterator[Happening]:
+    units = {table if cases.of(table) else family_of(table) for table in tables}
+    away = [case for unit in units if (case := cases.of(unit)) and case.retiring]
+    by = current_user(cloud) if away else ""
+    for case in away:
+        now = cloud.now()
+        if not case.dropped:  # its retirement died just after the drop
+            yield Happening(table=case.table, kind="dropped", at=now)
+        said = f"Restored by {by} on {now:%F}." if kind == "restored" else ""
+        yield Happening(table=case.table, kind=kind, at=now, by=by, reason=said)
 
 
 def _warnings(
@@ -140,18 +197,19 @@ def _warnings(
 
 def _release(cloud: Cloud, records: Sequence[Retirement]) -> None:
     """Give up the names that a failed restore left free: a table that takes one is not ours."""
-    existing = {table.name for table in list_tables(cloud, records[0].table.parent)}
+    datasets = {each.table.parent for each in records}
+    existing = {table.name for dataset in datasets for table in list_tables(cloud, dataset)}
     free = (each for each in records if each.table not in existing)
     RETIREMENTS.load(cloud, (each.model_copy(update={"state": "retired"}) for each in free))
 
 
-def _protect(cloud: Cloud, table: TableName) -> None:
+def _protect(cloud: Cloud, tables: set[TableName]) -> None:
     """Somebody wants it after all: it gets a whole window in which to be read."""
     until = cloud.today() + timedelta(days=required(cloud.config.unused, "unused").lookback_days)
-    marks = KEEPS.read(cloud, keys=[str(table)])
-    if not any(mark.kept and (mark.until or until) >= until for mark in marks):
-        mark = KeepMark(table=table, reason="It was restored.", until=until, by=current_user(cloud))
-        KEEPS.stream(cloud, [mark])
+    marks = KEEPS.read(cloud, keys=list(map(str, tables)))
+    if bare := tables - {m.table for m in marks if m.kept and (m.until or until) >= until}:
+        by, reason = current_user(cloud), "It was restored."
+        KEEPS.stream(cloud, [KeepMark(table=t, reason=reason, until=until, by=by) for t in bare])
 
 
 def _find_missed_purges(cloud: Cloud, retirements: Sequence[Retirement]) -> MissedPurges:

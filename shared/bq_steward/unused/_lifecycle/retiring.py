@@ -12,23 +12,25 @@ from bq_steward.ledger._revivals import PLAIN_COPIES, Saved, saved_name
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.creation import create_dataset
-from bq_steward.runtime.errors import InputError, StewardError
+from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.queries import current_user
-from bq_steward.runtime.wording import first
 from bq_steward.unused._evidence.inventory import kept_tables
 from bq_steward.unused._evidence.observation import scan_history
-from bq_steward.unused._lifecycle.batches import Failed, for_each
-from bq_steward.unused._lifecycle.retire_plans import Retiree, RetirePlan
+from bq_steward.unused._lifecycle.batches import Failed, for_each, refuse
+from bq_steward.unused._lifecycle.retire_plans import Retiree, RetirePlan, Skipped
+from bq_steward.unused._lifecycle.tracking import cases_if_readable, record_if_allowed, share_of
+from bq_steward.unused._model.findings import Finding
+from bq_steward.unused._model.stages import Cases, Happening
 from bq_steward.unused._store import KEEPS, RETIREMENTS, Retirement
 from bq_steward.warehouse._datasets import get_dataset
 from bq_steward.warehouse._usage import read_by
 from bq_steward.warehouse.activity import Question, read_activity
 from bq_steward.warehouse.nodes import Resolver
+from bq_steward.warehouse.prices import prices_for
 from bq_steward.warehouse.shards import family_of
 from bq_steward.warehouse.snapshots import take_snapshot
 
-_REFUSALS_SHOWN = 20
 #: An entry may reach the log well after the read that it tells of.
 _LATE = timedelta(days=1)
 
@@ -46,27 +48,30 @@ class RetireOutcome:
     retired: tuple[Retired, ...]
     #: After a failure, the later turns are left alone, and are listed here too.
     failed: tuple[Failed, ...]
+    skipped: tuple[Skipped, ...] = ()
 
 
 def refuse_doubtful(plan: RetirePlan) -> None:
-    objections = {r.finding.table: " ".join(r.objections) for r in plan.tables if r.objections}
-    _refuse(objections, "Nothing was retired. --force overrides this.")
-
-
-def _refuse(objections: Mapping[TableName, str], ending: str) -> None:
-    refusals = [f"{table}: {objection}" for table, objection in objections.items()]
-    if refusals:
-        raise InputError("\n".join([*first(refusals, _REFUSALS_SHOWN), ending]))
+    refuse(plan.objections, "Nothing was retired. --force overrides this.")
 
 
 def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutcome:
     if not force:
         refuse_doubtful(plan)
+    if plan.tables:
+        # --force overrides what the plan showed, and nobody has seen these.
+        newer = dict([*_new_reads(cloud, plan, force), *_new_marks(cloud, plan, force)])
+        if plan.skips:
+            plan = plan.without(newer)
+        else:
+            refuse(
+                newer,
+                "Nothing was retired, since that is newer than the plan. Run the command again.",
+            )
+    cases = cases_if_readable(cloud) if plan.tables or plan.news else Cases()
+    record_if_allowed(cloud, cases, plan.news)
     if not plan.tables:
-        return RetireOutcome((), ())
-    # --force overrides what the plan showed, and nobody has seen these.
-    ending = "Nothing was retired, since that is newer than the plan. Run the command again."
-    _refuse(dict([*_new_reads(cloud, plan, force), *_new_marks(cloud, plan, force)]), ending)
+        return RetireOutcome((), (), plan.skipped)
     home = cloud.config.state_dataset(RETIREMENTS.job)
     try:
         cloud.bigquery.get_dataset(str(home), **cloud.limits)
@@ -80,13 +85,13 @@ def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutc
         if failed:
             failed += [Failed(t, "Left alone, since an earlier table failed.") for t in owners]
             continue
-        done, failed = _retire_together(cloud, owners, by, force)
+        done, failed = _retire_together(cloud, cases, owners, by, force)
         retired += done
-    return RetireOutcome(tuple(retired), tuple(failed))
+    return RetireOutcome(tuple(retired), tuple(failed), plan.skipped)
 
 
 def _retire_together(
-    cloud: Cloud, owners: dict[TableName, Retiree], by: str, force: bool
+    cloud: Cloud, cases: Cases, owners: dict[TableName, Retiree], by: str, force: bool
 ) -> tuple[list[Retired], list[Failed]]:
     saved, unsaved = for_each(
         cloud, "Saving", list(owners), lambda table: _save(cloud, table, owners[table], by, force)
@@ -104,8 +109,41 @@ def _retire_together(
         if owners[table].finding.table in stay and table not in failing
     ]
     RETIREMENTS.load(cloud, (saved[table] for table in going))
+    units = _units({table: owners[table] for table in going})
+    currency = prices_for(cloud.config).currency
+    intents = (
+        Happening(
+            table=unit,
+            kind="retiring",
+            at=cloud.now(),
+            by=by,
+            finding=finding,
+            currency=currency,
+            moment=min(saved[member].expires for member in members),
+        )
+        for unit, (finding, members) in units.items()
+    )
+    record_if_allowed(cloud, cases, intents)
     dropped, undropped = for_each(cloud, "Dropping", going, lambda t: _drop(cloud, saved[t]))
+    gone = [unit for unit, (_, members) in units.items() if dropped.keys() >= set(members)]
+    record_if_allowed(
+        cloud, cases, [Happening(table=t, kind="dropped", at=cloud.now()) for t in gone]
+    )
     return list(dropped.values()), unsaved + undropped
+
+
+def _units(
+    owners: Mapping[TableName, Retiree],
+) -> dict[TableName, tuple[Finding, Sequence[TableName]]]:
+    """What gets a stage, with its tables: a table, a whole family, or a shard that goes alone."""
+    units: dict[TableName, tuple[Finding, Sequence[TableName]]] = {}
+    for table, retiree in owners.items():
+        finding = retiree.finding
+        if len(retiree.members) == (finding.shards or 1):
+            units[finding.table] = finding, retiree.members
+        else:
+            units[table] = share_of(finding), [table]
+    return units
 
 
 def _save(cloud: Cloud, name: TableName, retiree: Retiree, by: str, force: bool) -> Retirement:

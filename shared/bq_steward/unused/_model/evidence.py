@@ -22,6 +22,8 @@ class Subject:
     created: datetime
     #: One of view-sync's views, which gets no verdict.
     managed: bool = False
+    #: Of a family, those of its newest shard.
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def is_view(self) -> bool:

@@ -13,7 +13,18 @@ from bq_steward.warehouse.edges import Origin
 #: From the strongest to the weakest.
 Verdict = Literal["kept", "active", "too_new", "unknown", "likely_unused", "unused"]
 CANDIDATES: tuple[Verdict, ...] = ("likely_unused", "unused")
+#: In the order in which they are asked.
+OwnerSource = Literal["config", "table_label", "dataset_label", "writer", "dataset_owner"]
+#: How a missing owner is shown to people.
+NOBODY = "nobody"
 
+_OWNER_BY: dict[OwnerSource, str] = {
+    "config": "by unused.owners",
+    "table_label": "by its label",
+    "dataset_label": "by its dataset's label",
+    "writer": "who last wrote it",
+    "dataset_owner": "who owns its dataset",
+}
 _IGNORED_AS: dict[Ignored, str] = {
     "own_job": "by bq-steward",
     "own_output": "by jobs that write it",
@@ -73,6 +84,9 @@ class Finding:
     writer: Writer | None = None
     #: The root that a candidate is built straight from.
     below_root: TableName | None = None
+    #: Whom to ask about a candidate, and how we know. None is nobody.
+    owner: str | None = None
+    owner_source: OwnerSource | None = None
 
     @property
     def is_candidate(self) -> bool:
@@ -82,6 +96,10 @@ class Finding:
     def last_use(self) -> str | None:
         who = reader_name(self.last_reader)
         return f"{self.last_read:%Y-%m-%d} by {who}" if self.last_read else None
+
+    @property
+    def owned_by(self) -> str:
+        return f"{self.owner} ({_OWNER_BY[self.owner_source]})" if self.owner_source else NOBODY
 
     def size_and_cost(self, currency: str) -> tuple[str, str]:
         """Each is empty where it is unknown."""

@@ -8,7 +8,7 @@ from bq_steward.runtime.slack import post_once, posted
 from bq_steward.runtime.slack_text import Attachment, Post, line, link
 from bq_steward.runtime.tabular import to_csv
 from bq_steward.runtime.wording import the_rest
-from bq_steward.unused._model.findings import CANDIDATES, Finding, Summary
+from bq_steward.unused._model.findings import CANDIDATES, NOBODY, Finding, Summary
 from bq_steward.unused._store import JOB, VERDICTS
 
 _TOP = 10
@@ -39,7 +39,7 @@ def candidates_csv(summary: Summary, candidates: Sequence[Finding]) -> str:
     header = (
         *("table", "decision", "verdict", "wave", "kind", "shards", "size_bytes"),
         *("monthly_cost", "storage_cost", "compute_cost", "currency", "writer", "last_write"),
-        *("last_read", "last_reader", "ignored_reads", "reason", "link"),
+        *("last_read", "last_reader", "ignored_reads", "reason", "link", "owner", "owner_source"),
     )
     return to_csv(header, (_row(finding, summary.currency) for finding in candidates))
 
@@ -59,6 +59,8 @@ def _row(finding: Finding, currency: str) -> Sequence[object]:
         "; ".join(map(str, finding.ignored_reads)),
         finding.reason,
         finding.table.console_url,
+        finding.owner or NOBODY,
+        finding.owner_source,
     )
 
 
@@ -90,6 +92,7 @@ def _section(title: str, findings: Sequence[Finding], summary: Summary) -> Itera
         size, cost = finding.size_and_cost(summary.currency)
         facts = [finding.verdict.replace("_", " "), f"wave {finding.wave}", size]
         facts.append(cost and f"{cost} a month")
+        facts.append(f"owned by {finding.owner or NOBODY}")
         facts.append(f"written by {finding.writer}" if finding.writer else "")
         name = link(finding.table.console_url, finding.table)
         yield line("• {}: {}", name, ", ".join(filter(None, facts)))

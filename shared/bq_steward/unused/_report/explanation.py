@@ -14,7 +14,7 @@ from bq_steward.unused._evidence.observation import observe
 from bq_steward.unused._model.findings import Finding, Verdict
 from bq_steward.unused._store import RETIREMENTS
 from bq_steward.unused._verdicts.verdicts import Judgement, judge
-from bq_steward.unused.scanning import findings_for
+from bq_steward.unused.scanning import findings_for, with_owners
 from bq_steward.warehouse.catalog import list_tables
 from bq_steward.warehouse.edges import Origin
 from bq_steward.warehouse.nodes import Node, is_temporary
@@ -46,7 +46,7 @@ class Explanation:
 def explain(cloud: Cloud, table: TableName) -> Explanation:
     if retirement := _retirement(cloud, table):
         raise InputError(retirement)
-    observed = observe(cloud)
+    observed = observe(cloud, overlap="least")
     subject = observed.inventory.find(table)
     if subject.managed:
         raise InputError(f"{table} is one of view-sync's views, whose reads count for its source.")
@@ -54,6 +54,7 @@ def explain(cloud: Cloud, table: TableName) -> Explanation:
     if subject.name not in judgement.tables:
         raise InputError(f"{table} descends from none of `unused.roots`, and so has no verdict.")
     [finding] = findings_for(cloud, judgement, [subject.name])
+    [finding] = with_owners(cloud, observed, [finding])
     walk = _dead_branch if finding.is_candidate else _way_to_use
     return Explanation(finding, tuple(walk(judgement, subject.name)), observed.notes)
 

@@ -1,6 +1,6 @@
 """The evidence as a graph, in which each node is judged, passed through, or out of sight."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 import networkx as nx
@@ -91,3 +91,20 @@ def waves(consumers: Mapping[N, Iterable[N]], counted: Container[N]) -> dict[N, 
         below = max((found[each] for each in cycles.succ[cycle]), default=0)
         found[cycle] = below + any(each in counted for each in cycles.nodes[cycle]["members"])
     return {node: found[cycle] for node, cycle in cycles.graph["mapping"].items()}
+
+
+def upstream(consumers: Mapping[N, Iterable[N]], starts: Iterable[N]) -> dict[N, N]:
+    """All that feeds one of `starts`, each with the nearest of those."""
+    sources = defaultdict(list)
+    for node, fed in consumers.items():
+        for each in fed:
+            sources[each].append(node)
+    found: dict[N, N] = {}
+    waiting = deque((start, start) for start in starts)
+    while waiting:
+        node, start = waiting.popleft()
+        for source in sources[node]:
+            if source not in found:
+                found[source] = start
+                waiting.append((source, start))
+    return found

@@ -15,6 +15,8 @@ from bq_steward.warehouse._usage import Ignored, Reading, read_by
 from bq_steward.warehouse.nodes import Node
 from bq_steward.warehouse.shards import family_of
 
+ACCUSATION = "Nobody has read it in"
+
 _STRENGTH = {verdict: -rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
@@ -57,7 +59,7 @@ class Judgement:
         consumers = sorted(self.graph.consumers(table))
         alone = ", and it feeds nothing"
         feeds = f" but to feed {some(consumers, 3)}, which nobody uses"
-        reason = f"Nobody has read it in {window}{feeds if consumers else alone}."
+        reason = f"{ACCUSATION} {window}{feeds if consumers else alone}."
         return f"{reason} But {standing.cause}." if standing.cause else reason
 
 
