@@ -2,37 +2,32 @@
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 from tests.bench.views import COLUMNS, FULL, RESTRICTED, SOURCE, TYPES
-from tests.harness.processes import sandbox_process
+from tests.harness.processes import run_measured, sandbox_process
 from tests.views import corpus
 
 ROWS = 20
 
 
 def discover():
-    """What the command reports, and its peak memory in MB, which is at least this process's."""
+    """What the command reports, and its peak memory in MB."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pii.csv").write_text("table,column\n*,email\n")
         Path(folder, "steward.yaml").write_text(
             f"project: acme-ops\nviews: [{{source: {SOURCE}, full: {FULL}, "
             f"restricted: {RESTRICTED}, rules: pii.csv}}]"
         )
-        command = [sys.executable, "-m", "bq_steward", "views", "discover", "--json"]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
-            document = json.load(process.stdout)
-            _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, document
+        config = str(Path(folder, "steward.yaml"))
+        printed, peak = run_measured("views", "discover", "--json", "--config", config)
+    document = json.loads(printed)
     assert not document["unread"], document["unread"][0]
     found = [(each["table"], each["column"], each["kind"]) for each in document["columns"]]
-    return found, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return found, peak
 
 
 def at_scale(tables):

@@ -38,7 +38,7 @@ def run_plan(
     invocation: Invocation, source: str | None, *, adopt: bool, prune: bool = False
 ) -> None:
     sources, orphans, unseen = _scope(invocation.cloud, source, prune=prune)
-    plans, failed = _plans(invocation.cloud, sources, adopt=adopt)
+    plans, failed = _plans(invocation, sources, adopt=adopt)
     previews = [*(each.preview for each in plans), *(each.preview(prune=prune) for each in orphans)]
     _finish(invocation, [*_warned(previews, unseen), *failed], orphans, applied=False)
 
@@ -49,7 +49,7 @@ def run_apply(
     cloud, terminal = invocation.cloud, invocation.terminal
     recording = invocation.record("views")
     sources, orphans, unseen = _scope(cloud, source, prune=prune)
-    plans, failed = _plans(cloud, sources, adopt=adopt)
+    plans, failed = _plans(invocation, sources, adopt=adopt)
     for each in plans:
         check_applicable(each)
     left = [each.preview(prune=prune) for each in orphans]
@@ -104,13 +104,15 @@ def _warned(outcomes: list[Outcome], warnings: Sequence[str]) -> list[Outcome]:
 
 
 def _plans(
-    cloud: Cloud, sources: Sequence[ViewSource], *, adopt: bool
+    invocation: Invocation, sources: Sequence[ViewSource], *, adopt: bool
 ) -> tuple[list[ViewPlan], list[Outcome]]:
     """Bad input stops everything. A source that is out of reach does not stop the others."""
     plans, failed = [], []
     for source in sources:
         try:
-            plans.append(plan_views(source, cloud, adopt=adopt))
+            plans.append(
+                plan_views(source, invocation.cloud, adopt=adopt, tell=invocation.terminal.note)
+            )
         except EXPECTED as error:
             if isinstance(error, InputError) or len(sources) == 1:
                 raise

@@ -63,7 +63,7 @@ def gather(cloud: Cloud) -> Contents:
     scanned = section("Unused tables", config.unused, lambda: scan(cloud, remember=False))
     pricing = section("Pricing", config.pricing, lambda: report_pricing(cloud))
     plans = [
-        section(f"Views of {entry.source}", entry, partial(plan_views, entry, cloud))
+        section(f"Views of {entry.source}", entry, partial(plan_views, entry, cloud, sample=False))
         for entry in config.views
     ]
     views = [plan for plan in plans if plan]

@@ -8,6 +8,7 @@ from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.wording import counted, some
+from bq_steward.views._discover.survey import try_sampling
 from bq_steward.views._key import hashing, observe_key, readers_of_key
 from bq_steward.views.access import intend, merge
 from bq_steward.views.labels import is_managed
@@ -63,6 +64,13 @@ def _source_checks(source: ViewSource, cloud: Cloud) -> Iterator[Check]:
                 f"Grant roles/bigquery.dataViewer on {name}, and roles/bigquery.dataEditor on "
                 f"{source.full} and {source.restricted}. `views plan` needs neither.",
                 optional=True,
+            )
+        if source.scan_values:
+            yield probe(
+                f"Values of {name}",
+                partial(try_sampling, source, observed, cloud),
+                f"Grant roles/bigquery.dataViewer on {name}, or mend what the message names. Until "
+                "then, new columns need a pii=no rule that names them.",
             )
         yield from _side_doors(source, observed)
         if hashing(observed):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.names import DatasetName, TableName
+from bq_steward.views._discover.samples import Sample
 from bq_steward.views.definitions import Definition
 from bq_steward.views.memory import Exposure, Review, RuleVersion
 from bq_steward.views.rules import Rules
@@ -126,6 +127,8 @@ class ViewPlan:
     version: RuleVersion | None = None
     #: Why the rules file seems older than those. A person may apply it, and the function may not.
     outdated: str = ""
+    #: What `scan_values` learnt while this was planned.
+    samples: Sequence[Sample] = ()
 
     @property
     def changes(self) -> list[Change]:

@@ -1,6 +1,7 @@
 """From what exists and the rules to a plan. Pure."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
@@ -19,7 +20,7 @@ from bq_steward.views.matching import RuleBook
 from bq_steward.views.memory import Exposure, Review, is_later
 from bq_steward.views.observe import Observed, View
 from bq_steward.views.plan import Held, Problem, ViewPlan, Write
-from bq_steward.views.review import Mode, Verdict, judge, withdraw
+from bq_steward.views.review import Doubt, Mode, Verdict, judge, withdraw
 from bq_steward.views.rules import Rule, Rules
 from bq_steward.views.subjects import UNSERVED_KINDS, Subject, find_subjects, view_names
 from bq_steward.warehouse.columns import Schema
@@ -35,6 +36,7 @@ def reconcile(
     *,
     adopt: bool,
     key: TableName | None = None,
+    doubts: Mapping[TableName, Mapping[str, Doubt]] | None = None,
 ) -> ViewPlan:
     """`key` is the table of the key, for the views that hash."""
     mode: Mode = "adopt" if adopt else source.new_columns
@@ -45,7 +47,7 @@ def reconcile(
             f"{source.source} is gone. Restore the state table `reviews`, or check the rules and "
             "run `bq-steward views apply --adopt`. No view was changed."
         )
-    return _Planner(source, observed, rules, mode, key).plan()
+    return _Planner(source, observed, rules, mode, key).plan(doubts or {})
 
 
 class _Planner:
@@ -80,11 +82,11 @@ class _Planner:
             if name not in wanted:
                 self.idle[source.source.table(reads[name] or name.table)].append(view)
 
-    def plan(self) -> ViewPlan:
+    def plan(self, doubts: Mapping[TableName, Mapping[str, Doubt]]) -> ViewPlan:
         source, observed, subjects = self.source, self.observed, self.subjects
         for subject in subjects:
             if subject.schema:
-                self._serve(subject, subject.schema)
+                self._serve(subject, subject.schema, doubts.get(subject.name, {}))
             else:
                 self._pass_over(subject)
         if observed.tables:
@@ -123,7 +125,7 @@ class _Planner:
             else observed.datasets[source.source].modified,
         )
 
-    def _serve(self, subject: Subject, schema: Schema) -> None:
+    def _serve(self, subject: Subject, schema: Schema, doubts: Mapping[str, Doubt]) -> None:
         full, restricted = self._view_names(subject)
         for view in self.idle.get(subject.name, ()):
             self._remove(view.name, f"{subject.view} is now the view of {subject.name}")
@@ -136,12 +138,13 @@ class _Planner:
         before = self._review_of(subject.name, self.observed.views.get(restricted))
         rules = self.book.bind(subject.name.table, subject.view, columns)
         self.book.check_forms(subject.name, rules, columns)
-        verdict = judge(columns, rules, before, self.mode)
+        verdict = judge(columns, rules, before, self.mode, doubts)
         shown, hidden = _showing(verdict.review), dict(verdict.hidden)
-        self.held += (
-            Held(subject.name, leaf.name, leaf.type, looks_like_pii(leaf.name), hidden[leaf.key])
-            for leaf in verdict.held
-        )
+        for leaf in verdict.held:
+            suspect = looks_like_pii(leaf.name) or (
+                leaf.key in doubts and doubts[leaf.key].personal
+            )
+            self.held.append(Held(subject.name, leaf.name, leaf.type, suspect, hidden[leaf.key]))
         if self._is_overtaken(before):
             agreed = _common(shown, _showing(before))
             hidden |= dict.fromkeys(shown.keys() - agreed.keys(), "a later sync hides it")

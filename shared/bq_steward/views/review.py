@@ -18,6 +18,15 @@ _APPROVED_BEFORE = "approved before"
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """What a leaf's values say against showing it."""
+
+    cause: str
+    #: Whether they were seen to be personal, or only could not be read.
+    personal: bool
+
+
+@dataclass(frozen=True)
 class Verdict:
     review: Review
     #: Why each leaf that is not shown is not, by key.
@@ -30,7 +39,13 @@ class Verdict:
     unlisted: Sequence[Leaf]
 
 
-def judge(columns: Sequence[Leaf], rules: TableRules, before: Review, mode: Mode) -> Verdict:
+def judge(
+    columns: Sequence[Leaf],
+    rules: TableRules,
+    before: Review,
+    mode: Mode,
+    doubts: Mapping[str, Doubt] | None = None,
+) -> Verdict:
     before = withdraw(before, rules)
     approved, revoked = dict(before.approved), set(before.revoked)
     applied_before, shown_before = set(before.applied), set(before.shown)
@@ -65,7 +80,14 @@ def judge(columns: Sequence[Leaf], rules: TableRules, before: Review, mode: Mode
             ),
             None,
         )
-        if cause is None and approved.get(leaf.key) == leaf.type:
+        known = approved.get(leaf.key) == leaf.type
+        doubt = doubts.get(leaf.key) if doubts else None
+        named = isinstance(cause, Rule) and cause.path
+        if doubt and not (named or known or (mode == "expose" and leaf.key in shown_before)):
+            hidden[leaf.key] = f"{_waiting(leaf, before, {})}; {doubt.cause}"
+            held.append(leaf)
+            continue
+        if cause is None and known:
             cause = _APPROVED_BEFORE
         elif cause is None and mode == "adopt":
             cause = _ADOPTED

@@ -1,6 +1,7 @@
 """Planning a sync of one source dataset, and applying the plan."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from google.api_core.exceptions import BadRequest, Forbidden, NotFound
@@ -22,6 +23,8 @@ from bq_steward.runtime.errors import (
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import identifier, render
+from bq_steward.views._discover.samples import SAMPLES
+from bq_steward.views._discover.watch import watch
 from bq_steward.views._key import settle_key, with_key
 from bq_steward.views._source_views import trace_views
 from bq_steward.views._versions import with_version
@@ -43,6 +46,8 @@ from bq_steward.views.subjects import Subject
 from bq_steward.views.vetting import vet
 from bq_steward.views.writer import Writer
 
+log = logging.getLogger(__name__)
+
 _ROUNDS = 3
 
 
@@ -53,9 +58,20 @@ def source_named(name: DatasetName, cloud: Cloud) -> ViewSource:
     return sources[str(name)]
 
 
-def plan_views(source: ViewSource, cloud: Cloud, *, adopt: bool = False) -> ViewPlan:
-    """What a sync would do. This needs only the right to read metadata and to run jobs."""
-    return _plan(source, load_rules(source.rules, cloud), cloud, adopt=adopt)
+def plan_views(
+    source: ViewSource,
+    cloud: Cloud,
+    *,
+    adopt: bool = False,
+    sample: bool = True,
+    tell: Callable[[str], None] = log.info,
+) -> ViewPlan:
+    """What a sync would do. This needs only the right to read metadata and to run jobs.
+
+    With `scan_values` it samples too, unless `sample` is false. `tell` hears the bill first.
+    """
+    rules = load_rules(source.rules, cloud)
+    return _plan(source, rules, cloud, adopt=adopt, tell=tell if sample else None)
 
 
 def apply_plan(plan: ViewPlan, cloud: Cloud) -> Outcome:
@@ -72,7 +88,7 @@ def apply_plan(plan: ViewPlan, cloud: Cloud) -> Outcome:
             rules = _newer_rules(plan, cloud)
             if rules is None:
                 return outcome
-            plan = _plan(plan.source, rules, cloud, adopt=False)
+            plan = _plan(plan.source, rules, cloud, adopt=False, tell=log.info)
             later = _apply(plan, cloud)
             outcome = replace(
                 later,
@@ -96,11 +112,21 @@ def check_applicable(plan: ViewPlan) -> None:
         raise StewardError(f"{plan.key.refused} No view was changed.")
 
 
-def _plan(source: ViewSource, rules: Rules, cloud: Cloud, *, adopt: bool) -> ViewPlan:
+def _plan(
+    source: ViewSource,
+    rules: Rules,
+    cloud: Cloud,
+    *,
+    adopt: bool,
+    tell: Callable[[str], None] | None,
+) -> ViewPlan:
     traced = trace_views(source, observe(source, cloud), cloud)
     observed = traced.observed
     warnings = vet(source, observed, rules, cloud, adopt=adopt)
-    plan = reconcile(source, observed, rules, adopt=adopt, key=key_table(cloud.config))
+    seen = watch(source, observed, rules, cloud, adopt=adopt, tell=tell)
+    plan = reconcile(
+        source, observed, rules, adopt=adopt, key=key_table(cloud.config), doubts=seen.doubts()
+    )
     plan = with_version(with_key(traced.authorizing(plan), observed, cloud), cloud)
     if plan.reviews_refused:
         warnings.append(
@@ -108,7 +134,8 @@ def _plan(source: ViewSource, rules: Rules, cloud: Cloud, *, adopt: bool) -> Vie
             f"restricted views show today as approved. {plan.reviews_refused}"
         )
     problems = [*plan.problems, *_unreadable(cloud, plan.families)]
-    return replace(plan, problems=problems, warnings=[*warnings, *plan.warnings])
+    warnings += [*plan.warnings, *seen.warnings(plan.shown, observed.now)]
+    return replace(plan, problems=problems, warnings=warnings, samples=seen.fresh)
 
 
 def _newer_rules(plan: ViewPlan, cloud: Cloud) -> Rules | None:
@@ -151,6 +178,10 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
         problems = [Problem(source, cause, is_passing(error)), *writer.problems]
         return Outcome(source, [w.change for w in writer.made], plan.held, problems=problems)
     writer.write_all([write for write in plan.writes if write.hides], "Hiding columns")
+    try:
+        SAMPLES.stream(cloud, plan.samples)
+    except EXPECTED as error:
+        writer.warnings.append(f"The next sync samples the values again: {describe(error)}")
     for name in plan.new_datasets:
         create_dataset(cloud, name, "views")
     writer.write_all([write for write in plan.writes if not write.hides], "Writing views")

@@ -42,13 +42,12 @@ def read_extents(
 
     def read(start: int) -> dict[TableName, Extent]:
         names = [table.table for table in tables[start : start + _TABLES_PER_QUERY]]
+        found = query(cloud, sql, {"tables": names}, step="partitions")
         return {
             dataset.table(name): Extent(
                 rows, size, modified, tuple(Partition(*one.values()) for one in newest or ())
             )
-            for name, rows, size, modified, newest in query(
-                cloud, sql, {"tables": names}, step="partitions"
-            )
+            for name, rows, size, modified, newest in (row.values() for row in found)
         }
 
     starts = range(0, len(tables), _TABLES_PER_QUERY)

@@ -78,13 +78,13 @@ def signs_for(source: ViewSource, cloud: Cloud) -> tuple[Sign, ...]:
     for kind, pattern in patterns.items():
         sql = Sql("SELECT REGEXP_CONTAINS('', @pattern)")
         try:
-            [(matches_all,)] = query(cloud, sql, {"pattern": pattern}, step="views-check")
+            [row] = query(cloud, sql, {"pattern": pattern}, step="views-check")
         except BadRequest as error:
             raise InputError(
                 f"patterns.{kind}: {cause_of(error)} Write RE2, which has no lookaround and no "
                 "backreference."
             ) from error
-        if matches_all:
+        if row[0]:
             raise InputError(f"patterns.{kind} matches the empty text. Make it require something.")
     return signs_with(patterns)
 

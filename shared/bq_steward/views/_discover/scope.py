@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.names import TableName
+from bq_steward.views.definitions import forms_of
 from bq_steward.views.leaves import Leaf, leaves
 from bq_steward.views.matching import RuleBook, TableRules
-from bq_steward.views.observe import Observed
+from bq_steward.views.observe import Observed, View
 from bq_steward.views.rules import Rules
 from bq_steward.views.subjects import find_subjects
 from bq_steward.warehouse.columns import Schema
@@ -45,7 +46,7 @@ def scopes_of(source: ViewSource, observed: Observed, rules: Rules) -> list[Scop
     book = RuleBook(rules, source.source)
     shards = families(table.name for table in observed.tables)
     scopes = []
-    for subject in find_subjects(observed.tables, observed.schemas, ()):
+    for subject in find_subjects(observed.tables, observed.schemas, (), source.include_views):
         names = [shard.table for shard in shards.get(subject.name, ())[::-1][:_SHARDS]]
         tables = {n: observed.schemas[n] for n in names or [subject.name] if n in observed.schemas}
         # A family that no wildcard can serve still has shards that can be read.
@@ -62,8 +63,15 @@ def scopes_of(source: ViewSource, observed: Observed, rules: Rules) -> list[Scop
                     if leaf.type.removeprefix("ARRAY<").rstrip(">") in _TYPES
                 ],
                 book.bind(subject.name.table, subject.view, columns),
-                frozenset(leaf.key for leaf in leaves(view.schema.columns if view else ())),
+                _shown(view) if view else frozenset(),
                 not observed.filter_required.isdisjoint(tables),
             )
         )
     return scopes
+
+
+def _shown(view: View) -> frozenset[str]:
+    """A leaf in a safe form shows no value."""
+    return frozenset(leaf.key for leaf in leaves(view.schema.columns)).difference(
+        forms_of(view.sql)
+    )

@@ -16,7 +16,7 @@ from bq_steward.views._discover.findings import with_key
 from bq_steward.views._discover.kinds import in_words
 from bq_steward.views._discover.sampling import Order, signs_for
 from bq_steward.views._discover.scope import Scope, scopes_of
-from bq_steward.views._discover.targets import targets_of
+from bq_steward.views._discover.targets import Target, targets_of
 from bq_steward.views.leaves import Leaf
 from bq_steward.views.observe import Observed, observe
 from bq_steward.views.rules import load_rules
@@ -139,7 +139,7 @@ def _order(
     rules, signs = load_rules(source.rules, cloud), signs_for(source, cloud)
     scopes = scopes_of(source, observed, rules)[:most]
     extents = read_extents(cloud, source.source, [n for s in scopes if s.leaves for n in s.tables])
-    targets = []
+    targets: list[Target] = []
     for scope in scopes:
         if not scope.tables:
             yield Unread(scope.name, (), "its schema could not be read", bool(scope.shown))
