@@ -37,8 +37,9 @@ _HOW_TO_REVIEW = (
 def run_plan(
     invocation: Invocation, source: str | None, *, adopt: bool, prune: bool = False
 ) -> None:
-    sources, orphans, unseen = _scope(invocation.cloud, source, prune=prune)
+    sources = _sources(invocation.cloud, source, prune=prune)
     plans, failed = _plans(invocation, sources, adopt=adopt)
+    orphans, unseen = _orphans(invocation.cloud, source, sources, prune=prune)
     previews = [*(each.preview for each in plans), *(each.preview(prune=prune) for each in orphans)]
     _finish(invocation, [*_warned(previews, unseen), *failed], orphans, applied=False)
 
@@ -48,8 +49,9 @@ def run_apply(
 ) -> None:
     cloud, terminal = invocation.cloud, invocation.terminal
     recording = invocation.record("views")
-    sources, orphans, unseen = _scope(cloud, source, prune=prune)
+    sources = _sources(cloud, source, prune=prune)
     plans, failed = _plans(invocation, sources, adopt=adopt)
+    orphans, unseen = _orphans(cloud, source, sources, prune=prune)
     for each in plans:
         check_applicable(each)
     left = [each.preview(prune=prune) for each in orphans]
@@ -67,7 +69,8 @@ def run_apply(
     if prune:
         invocation.resume = "Run `bq-steward views apply --prune` to do the rest."
         left = [prune_orphans(each, cloud) for each in orphans]
-    recording.explain({str(each.source): _undone(each) for each in (*outcomes, *failed)})
+    undone = (*outcomes, *failed, *(each for each in left if each.problems))
+    recording.explain({str(each.source): _undone(each) for each in undone})
     outcomes = _warned([*outcomes, *left], unseen)
     warn(terminal, outcomes, warned)
     _finish(invocation, [*outcomes, *failed], () if prune else orphans, applied=True)
@@ -78,24 +81,34 @@ def chosen_sources(cloud: Cloud, only: str | None) -> Sequence[ViewSource]:
     return sources if only is None else (source_named(DatasetName.parse(only), cloud),)
 
 
-def _scope(
-    cloud: Cloud, only: str | None, *, prune: bool
-) -> tuple[Sequence[ViewSource], Sequence[Orphans], Sequence[str]]:
-    """The sources to sync, the views that follow no rule, and where more of those may be."""
+def _sources(cloud: Cloud, only: str | None, *, prune: bool) -> Sequence[ViewSource]:
+    """There may be none to sync, and still views to list or to prune."""
+    if only is None and (prune or "views" in cloud.config.model_fields_set):
+        return cloud.config.views
+    if only is not None and prune:
+        return [each for each in cloud.config.views if each.source == DatasetName.parse(only)]
+    return chosen_sources(cloud, only)
+
+
+def _orphans(
+    cloud: Cloud, only: str | None, sources: Sequence[ViewSource], *, prune: bool
+) -> tuple[Sequence[Orphans], Sequence[str]]:
+    """The views that follow no rule, and where more of them may be."""
+    orphans: Sequence[Orphans] = ()
+    unseen: Sequence[str] = ()
     named = None if only is None else DatasetName.parse(only)
-    if named and not prune:
-        return chosen_sources(cloud, only), (), ()
     try:
-        found = find_orphans(cloud)
+        if prune or not named:
+            found = find_orphans(cloud)
+            orphans = [each for each in found.orphans if named in (None, each.source)]
+            unseen = found.warnings
     except EXPECTED as error:
         if prune:
             raise
-        unseen = f"Views that follow no rule may be missed. {describe(error)}"
-        return chosen_sources(cloud, only), (), [unseen]
-    orphans = [each for each in found.orphans if named in (None, each.source)]
-    if orphans and not any(named in (None, each.source) for each in cloud.config.views):
-        return (), orphans, found.warnings
-    return chosen_sources(cloud, only), orphans, found.warnings
+        unseen = [f"Views that follow no rule may be missed. {describe(error)}"]
+    if not (sources or orphans):
+        chosen_sources(cloud, only)  # raises why there is nothing to do
+    return orphans, unseen
 
 
 def _warned(outcomes: list[Outcome], warnings: Sequence[str]) -> list[Outcome]:

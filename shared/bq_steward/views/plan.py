@@ -137,7 +137,7 @@ class ViewPlan:
             *(write.change for write in self.writes if write.hides),
             *(Change(name, "create", "only its owners can read it") for name in self.new_datasets),
             *(write.change for write in self.writes if not write.hides),
-            *filter(None, [self.access_change, self.key and self.key.access_change]),
+            *filter(None, [self.access_change, self.key.access_change if self.key else None]),
         ]
 
     @property
