@@ -9,6 +9,8 @@ locals {
         for file in setunion(
           ["bq_steward/__init__.py"],
           fileset("${local.repository}/shared", "bq_steward/{runtime,warehouse,ledger,${function.job}}/**/*.{py,sql}"),
+          # The worker's sweep also watches for erased people.
+          [for file in fileset("${local.repository}/shared", "bq_steward/erasure/**/*.{py,sql}") : file if function.job == "purge"],
         ) : file => "${local.repository}/shared/${file}"
       },
       { "config/steward.yaml" = var.config_file },

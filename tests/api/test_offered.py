@@ -12,7 +12,7 @@ import pytest
 from tests.api.test_released import RELEASED
 from tests.harness.steward import ROOT
 
-JOBS = ["unused", "views", "purge", "pricing"]
+JOBS = ["unused", "views", "purge", "erasure", "pricing"]
 MANUAL = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 USERS = [
     *(ROOT / "shared" / "bq_steward" / each for each in ("cli", "report", "demo", "_selftest")),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from bq_steward._status.health import JobStatus, judge, moment, unrecorded
 from bq_steward._status.reading import Reading, read_looks
 from bq_steward._status.schedules import next_due, read_schedule
+from bq_steward.erasure._outlook import OUTLOOK as ERASURE
 from bq_steward.ledger._outlooks import Look, Standing, Waiting
 from bq_steward.ledger._runs import RUNS, WITHHELD
 from bq_steward.pricing._outlook import OUTLOOK as PRICING
@@ -18,7 +19,13 @@ from bq_steward.runtime.wording import first
 from bq_steward.unused._outlook import OUTLOOK as UNUSED
 from bq_steward.views._outlook import OUTLOOK as VIEWS
 
-OUTLOOKS = {"unused": UNUSED, "views": VIEWS, "purge": PURGE, "pricing": PRICING}
+OUTLOOKS = {
+    "unused": UNUSED,
+    "views": VIEWS,
+    "purge": PURGE,
+    "erasure": ERASURE,
+    "pricing": PRICING,
+}
 #: A monthly function that fails each time has a fault this recent.
 _FAULT_DAYS = 35
 
@@ -54,6 +61,7 @@ def read_overview(cloud: Cloud) -> Overview:
     parts = [
         _of_job(cloud, job, found) if job in looks else Overview([JobStatus(job, "off")])
         for job in OUTLOOKS
+        if job in looks or job != "erasure"  # it builds on the purge, whose line says enough
     ]
     return Overview(
         [job for part in parts for job in part.jobs],

@@ -8,6 +8,7 @@ import typer
 
 from bq_steward import __version__
 from bq_steward.cli import (
+    _erasure,
     _selftest,
     _status,
     demo,
@@ -29,6 +30,7 @@ for commands in (demo, init, doctor, _status, _selftest, report):
 app.add_typer(unused.app, name="unused")
 app.add_typer(views.app, name="views")
 app.add_typer(purge.app, name="purge")
+app.add_typer(_erasure.app, name="erasure")
 app.add_typer(pricing.app, name="pricing")
 
 

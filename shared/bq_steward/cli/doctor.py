@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_JOBS = ("unused", "views", "purge", "pricing")
+_JOBS = ("unused", "views", "purge", "erasure", "pricing")
 _MARKS = {"ok": ("ok  ", "green"), "warning": ("warn", "yellow"), "failed": ("FAIL", "bold red")}
 
 

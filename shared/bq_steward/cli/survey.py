@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from google.api_core.exceptions import BadRequest, Forbidden, NotFound
 
+from bq_steward import erasure
 from bq_steward.pricing import find_builders
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.creation import OWNER_LABEL
@@ -42,6 +43,8 @@ class Survey:
     pii_dataset: DatasetName | None
     pii_columns: list[tuple[TableName, str]]
     notes: list[str]
+    #: A first `erasure` section.
+    erasure: dict[str, object] = field(default_factory=dict)
 
 
 def choose_location(cloud: Cloud, location: str | None) -> tuple[str, list[ListedDataset]]:
@@ -115,6 +118,7 @@ def survey(cloud: Cloud, datasets: list[ListedDataset]) -> Survey:
         pii_dataset=pii[0][0].parent if pii else None,
         pii_columns=pii,
         notes=notes,
+        erasure=erasure.propose(config.project, (column for own in found for column in own)),
     )
 
 

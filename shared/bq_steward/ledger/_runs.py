@@ -27,7 +27,7 @@ from bq_steward.runtime.state import StateTable
 
 log = logging.getLogger(__name__)
 
-JOBS = ("unused", "views", "purge", "pricing")
+JOBS = ("unused", "views", "purge", "erasure", "pricing")
 
 #: `handed_on` ends one part of a run that goes on elsewhere.
 Outcome = Literal["started", "handed_on", "done", "failed"]

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from bq_steward.purge._erase.approval import Limits, check_applicable
     from bq_steward.purge._model.matching import ID_TYPES, comparable, every_partition, keyed
     from bq_steward.purge._model.records import IdColumn, Kind, Part, Plan
+    from bq_steward.purge._model.requests import PLAN_LIFE
     from bq_steward.purge._model.shapes import why_unredactable
     from bq_steward.purge._plan.batches import BatchAsk, plan_batch
-    from bq_steward.purge._plan.identifiers import NO_VALUE, clean_id, id_fault
+    from bq_steward.purge._plan.identifiers import NO_VALUE, as_numbers, clean_id, id_fault
     from bq_steward.purge._plan.planning import Ask, plan_purge
     from bq_steward.purge._report import phrases
     from bq_steward.purge._report.posts import announce
@@ -34,6 +35,7 @@ __all__ = [
     "HANDLER",
     "ID_TYPES",
     "NO_VALUE",
+    "PLAN_LIFE",
     "Ask",
     "BatchAsk",
     "IdColumn",
@@ -47,6 +49,7 @@ __all__ = [
     "Summary",
     "announce",
     "apply_request",
+    "as_numbers",
     "cancel_request",
     "check_applicable",
     "check_setup",

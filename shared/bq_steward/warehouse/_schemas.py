@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -46,7 +46,8 @@ def schemas_in(
         index, layout, notes, names = row.values()
         dataset = datasets[index]
         try:
-            schema = _schema(json.loads(layout), {each["path"]: each for each in json.loads(notes)})
+            by_path = {each["path"].replace("`", ""): each for each in json.loads(notes)}
+            schema = _schema(json.loads(layout), by_path)
         except (ValueError, LookupError):
             log.warning("The schema of %s was not understood.", dataset.table(names[0]))
             continue
@@ -54,8 +55,12 @@ def schemas_in(
     return schemas
 
 
+def bare_schema(layout: list[dict[str, Any]]) -> Schema:
+    """From a `layout` as `schemas.sql` makes it, without descriptions and guards."""
+    return _schema(layout, defaultdict(lambda: {"description": "", "guard": None}))
+
+
 def _schema(layout: list[dict[str, Any]], notes: Mapping[str, Mapping[str, Any]]) -> Schema:
-    notes = {path.replace("`", ""): note for path, note in notes.items()}
     return Schema(
         columns=tuple(
             _column((each["name"],), deque(_TOKEN.findall(each["declared"])), notes)

@@ -1,0 +1,1 @@
+"""Where identifiers are: observing the warehouse, and judging each table."""

@@ -1,0 +1,1 @@
+"""What people are told: the requests, the certificate and the posts."""

@@ -1,0 +1,1 @@
+"""What a person or the worker does: add, plan, check, verify and withdraw."""
