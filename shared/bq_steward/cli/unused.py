@@ -22,6 +22,7 @@ from bq_steward.cli.unused_display import (
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
 from bq_steward.runtime.names import TableName
+from bq_steward.runtime.text_files import writing_to
 from bq_steward.runtime.wording import counted
 from bq_steward.warehouse.prices import prices_for
 
@@ -56,10 +57,8 @@ def scan(
     result = unused.scan(cloud, run_id=run_id, reread=reread)
     if csv:
         content = unused.candidates_csv(result.summary, result.candidates)
-        try:
+        with writing_to(csv):
             csv.write_text(content, "utf-8-sig", newline="")
-        except OSError as error:
-            raise InputError(f"Cannot write {csv}: {error.strerror}.") from error
     ok = result.summary.complete
     if slack:
         try:

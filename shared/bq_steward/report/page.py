@@ -20,6 +20,7 @@ from bq_steward.report import branches
 from bq_steward.report.contents import Contents
 from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings, total_savings
 from bq_steward.runtime.errors import InputError
+from bq_steward.runtime.text_files import writing_to
 from bq_steward.runtime.wording import and_more, counted, money, size
 from bq_steward.unused import Finding
 
@@ -31,10 +32,8 @@ def check_writable(path: Path) -> None:
 
 def write_page(contents: Contents, path: Path, further: Sequence[Contents] = ()) -> None:
     page = render_page(contents, further)
-    try:
+    with writing_to(path):
         path.write_text(page, encoding="utf-8", newline="")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def render_page(contents: Contents, further: Sequence[Contents] = ()) -> str:
