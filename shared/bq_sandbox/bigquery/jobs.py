@@ -3,7 +3,7 @@
 import re
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
@@ -28,7 +28,7 @@ _REQUEST_LEVEL = ("location", "maxResults", "timeoutMs", "requestId", "formatOpt
 @dataclass
 class Job:
     json: Json
-    rows: list[Json] = field(default_factory=list)
+    rows: Sequence[Json] = field(default_factory=list)
     error: ApiError | None = None
 
     @property

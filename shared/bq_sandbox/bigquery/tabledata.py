@@ -1,6 +1,6 @@
 """tabledata.*"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bq_sandbox.catalog import Json
@@ -62,7 +62,7 @@ def list_(call: Call) -> Json:
     }
 
 
-def rows_page(rows: list[Json], request: Mapping[str, Any]) -> Json:
+def rows_page(rows: Sequence[Json], request: Mapping[str, Any]) -> Json:
     """The page of `rows` that a request's `pageToken`, `startIndex` and `maxResults` ask for."""
     size = min(int(request.get("maxResults", _MAX_PAGE_ROWS)), _MAX_PAGE_ROWS)
     items, token = page(rows, request.get("pageToken") or request.get("startIndex"), size)

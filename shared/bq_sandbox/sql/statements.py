@@ -2,6 +2,9 @@
 
 import re
 import uuid
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 from sqlglot import exp
 
@@ -14,6 +17,7 @@ from bq_sandbox.sql import dcl, ddl, dialect
 from bq_sandbox.sql.resolve import Resolver
 from bq_sandbox.sql.scripts import ASSIGNMENTS, Script
 from bq_sandbox.sql.sources import need_every_row
+from bq_sandbox.storage import Storage
 from bq_sandbox.values import row_writer
 from bq_sandbox.world import Call
 
@@ -47,7 +51,7 @@ def run(
     job: Json,
     tree: exp.Expr | None = None,
     script: Script | None = None,
-) -> tuple[Json, list[Json]]:
+) -> tuple[Json, Sequence[Json]]:
     """The job's statistics and result rows. It gets the location of the tables that it names."""
     query, labels = configuration["query"], configuration.get("labels")
     if tree is None:
@@ -67,7 +71,9 @@ def run(
     return {"query": statistics, **overall}, rows
 
 
-def _statement(resolver: Resolver, tree: exp.Expr, configuration: Json) -> tuple[Json, list[Json]]:
+def _statement(
+    resolver: Resolver, tree: exp.Expr, configuration: Json
+) -> tuple[Json, Sequence[Json]]:
     query, dry_run = configuration["query"], bool(configuration.get("dryRun"))
     if dry_run and isinstance(tree, (*dcl.STATEMENTS, *ASSIGNMENTS)):
         raise unimplemented("a dry run of GRANT, REVOKE, DECLARE or SET")
@@ -87,16 +93,42 @@ def _statement(resolver: Resolver, tree: exp.Expr, configuration: Json) -> tuple
         return _dml(resolver, tree, query, dry_run), []
     storage = resolver.call.world.storage
     select = resolver.transpile(tree)
-    fields, rows = (storage.describe(select), []) if dry_run else storage.query(select)
     if query.get("destinationTable") and not dry_run:
-        ref = Ref.of(query["destinationTable"])
-        resolver.locate(ref)
-        write(resolver.call, ref, {"schema": {"fields": fields}, **layout_of(query)}, query, select)
-    elif not dry_run:
+        return _select_into(resolver, select, query)
+    fields, rows = (storage.describe(select), []) if dry_run else storage.query(select)
+    if not dry_run:
         anonymous = Ref(resolver.project, f"_{uuid.uuid4().hex}", f"anon{uuid.uuid4().hex}")
         query["destinationTable"] = anonymous.json
     statistics = {"statementType": "SELECT", "schema": {"fields": fields}}
     return statistics, list(map(row_writer(fields), rows))
+
+
+def _select_into(resolver: Resolver, select: str, query: Json) -> tuple[Json, Sequence[Json]]:
+    storage, ref = resolver.call.world.storage, Ref.of(query["destinationTable"])
+    resolver.locate(ref)
+    fields = storage.describe(select)
+    staged = f"SELECT * FROM {storage.stage(select)}"
+    write(resolver.call, ref, {"schema": {"fields": fields}, **layout_of(query)}, query, staged)
+    return {"statementType": "SELECT", "schema": {"fields": fields}}, _Unfetched(storage, staged)
+
+
+class _Unfetched(Sequence[Json]):
+    """The result of a query that filled a table. It may be large, and is seldom asked for."""
+
+    def __init__(self, storage: Storage, select: str) -> None:
+        self._storage, self._select = storage, select
+        [(self._count,)] = storage.run(f"SELECT count(*) FROM ({select})")
+
+    def __len__(self) -> int:
+        return int(self._count)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._rows[index]
+
+    @cached_property
+    def _rows(self) -> list[Json]:
+        fields, rows = self._storage.query(self._select)
+        return list(map(row_writer(fields), rows))
 
 
 def _try_ddl(resolver: Resolver, tree: exp.Expr) -> Json:
