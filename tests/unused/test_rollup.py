@@ -51,7 +51,7 @@ def test_later_commands_pay_for_the_new_days_whatever_the_settings(past, steward
     past.list_rows("late", ago=1.9)
     later(past, 1, days=1, lookback_days=100, ignore_principals=["scanner@*"])
     explain = ("unused", "explain", "acme.d.old")
-    assert 0 < billed(sandbox, lambda: steward.run(*explain)) < 0.05 * first
+    assert 0 < billed(sandbox, lambda: steward.run(*explain)) < 0.02 * first
     retire = ("unused", "retire", "acme.d.scanned", "--dry-run")
     assert 0 < billed(sandbox, lambda: steward.run(*retire)) < 0.05 * first
     found = {}
@@ -111,6 +111,18 @@ def test_a_job_that_was_seen_in_part_is_put_right(past):
     past.entries.append(end)
     past.settle()
     assert past.verdicts() == {"source": "unused 2", "dead": "unused 1"}
+
+
+def test_a_backfill_is_seen_by_reading_again_which_forgets_nothing(past, sandbox):
+    past.tables("expired", "backfilled")
+    past.list_rows("expired", ago=25)
+    past.settle()
+    past.scan()
+    expire(sandbox, 20)
+    past.list_rows("backfilled", ago=10)
+    past.settle(days=0)
+    assert past.verdicts() == {"expired": "active", "backfilled": "unused 1"}
+    assert past.verdicts("--reread") == {"expired": "active", "backfilled": "active"}
 
 
 def test_a_run_that_dies_keeps_its_pieces_and_one_that_loses_a_race_reads_on(
