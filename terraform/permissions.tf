@@ -30,13 +30,21 @@ locals {
     backup_writer = ["tables.create", "tables.updateData", "tables.deleteSnapshot", "tables.delete"]
     # Identifiers are loaded into a table and frozen as a snapshot, whose expiry is put off.
     backup_keeper = ["tables.createSnapshot", "tables.update"]
+    # A command joins the register with a list of its own, and then drops the list.
+    list_dropper = ["tables.delete"]
   }
 
-  state = { for job in ["unused", "views", "purge", "purge_requests", "pricing"] : job => compact([lookup(local.config.state_datasets, job, "")]) }
+  state = {
+    for job in ["unused", "views", "purge", "purge_requests", "erasure", "erasure_register", "pricing"] :
+    job => compact([lookup(local.config.state_datasets, job, "")])
+  }
+  erasure_state = concat(local.state.erasure, local.state.erasure_register)
+  # Whoever plans an erasure follows these, and may not be able to read their datasets.
+  other_directories = [for each in local.config.directories : each if !contains(local.config.purge_datasets, "${each.project}.${each.dataset}")]
 
   # Our own project's history tells our jobs from other people's.
   history_projects = setunion(local.config.job_projects, [local.project])
-  purge_context    = setunion(local.history_projects, [for name in local.config.purge_datasets : local.dataset_ids[name].project])
+  purge_context    = setunion(local.history_projects, local.config.erasure_projects, [for name in local.config.purge_datasets : local.dataset_ids[name].project])
   # A receipt names the snapshots and clones in each of these.
   known_projects = setunion(local.purge_context, [
     for name in setunion(local.config.backup_dataset[*], local.config.views[*].source, local.view_datasets) : local.dataset_ids[name].project
@@ -114,14 +122,16 @@ locals {
       view_authorizer = concat([for view in local.config.views : view.source if view.authorize == "view"], local.key_datasets)
     }
     worker = {
-      state_writer  = local.state.purge
+      state_writer  = concat(local.state.purge, local.erasure_state)
+      list_dropper  = local.state.erasure_register
       state_reader  = concat(local.state.purge_requests, local.state.unused, local.config.backup_dataset[*])
       table_reader  = local.config.purge_datasets
       row_eraser    = local.config.purge_datasets
       backup_writer = local.config.backup_dataset[*]
     }
     purge = {
-      state_writer  = concat(local.state.purge, local.state.purge_requests)
+      state_writer  = concat(local.state.purge, local.state.purge_requests, local.erasure_state)
+      list_dropper  = local.state.erasure_register
       state_reader  = local.state.unused
       table_reader  = setunion(local.config.purge_datasets, local.config.backup_dataset[*], local.config.audit_log[*].dataset)
       row_eraser    = local.config.purge_datasets
@@ -138,6 +148,9 @@ locals {
 
   # Account => role => tables.
   table_roles = {
+    purge = {
+      state_reader = local.other_directories
+    }
     # A mart records that an edition refused it, so that its next run goes elsewhere.
     marts = {
       state_appender = [for name in local.state.pricing : merge(local.dataset_ids[name], { table = "refusals" })]

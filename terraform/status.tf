@@ -16,6 +16,14 @@ resource "google_bigquery_table" "schedule" {
 
 locals {
   status_jobs = length(var.status_readers) > 0 ? keys(local.runs) : []
+
+  # The requests, and the purge's word of where and when it erased. Never the register's hashes.
+  erasure_status = flatten([
+    for name in local.state.erasure : [
+      "resource.name.startsWith(\"projects/${local.project}/datasets/${local.dataset_ids[name].dataset}/tables/\")",
+      "resource.name == \"projects/${local.project}/datasets/${local.config.state_prefix}_purge/tables/erasures\"",
+    ]
+  ])
 }
 
 # Roles of our own, so that a destroy cannot remove a binding that a reader had before.
@@ -51,12 +59,12 @@ resource "google_project_iam_member" "status_reader" {
     expression = join(" && ", [
       "resource.type == \"bigquery.googleapis.com/Table\"",
       "resource.service == \"bigquery.googleapis.com\"",
-      format("(%s)", join(" || ", flatten([
+      format("(%s)", join(" || ", concat(flatten([
         for job, table in google_bigquery_table.schedule : formatlist(
           job == "purge" ? "resource.name == \"%s\"" : "resource.name.startsWith(\"%s\")",
           formatlist("projects/${local.project}/datasets/${table.dataset_id}/tables/%s", job == "purge" ? ["runs", "schedule"] : [""]),
         ) if contains(keys(local.runs), job)
-      ]))),
+      ]), local.erasure_status))),
     ])
   }
 }
