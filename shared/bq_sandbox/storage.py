@@ -15,6 +15,7 @@ _ROWS_PER_INSERT = 20_000
 _SETUP = r"""
 SET TimeZone = 'UTC';
 SET max_expression_depth = 100000;
+SET enable_progress_bar = false;
 CREATE MACRO farm_fingerprint(x) AS
   if(x IS NULL, NULL, (hash(x)::HUGEINT - 9223372036854775808)::BIGINT);
 CREATE MACRO bq_string(x) AS if(starts_with(typeof(x), 'DECIMAL'),

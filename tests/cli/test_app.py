@@ -66,6 +66,8 @@ def test_ctrl_c_says_how_to_resume_and_resuming_finishes(steward):
     request_id = steward.run(*plan, "--json").json["id"]
     apply = ["purge", "apply", request_id, "--max-percent", "100", "--yes"]
     sandbox.fault(body="DELETE FROM", delay_ms=600_000)
+    # A child inherits an ignored SIGINT, which is how a shell starts a test run in the background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen([*COMMAND, *apply], stderr=subprocess.PIPE, text=True) as process:
         while not list(sandbox.admin.list_tables("acme-ops.backup")) and process.poll() is None:
             time.sleep(0.05)

@@ -1,6 +1,7 @@
 """Reading a file that a person saved, whatever its encoding, and writing one."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from bq_steward.runtime.errors import InputError
 
 # Among all that it knows, a few short ids read as well in Big5 or Czech as in their own encoding.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252", "latin_1"]
+_TWO_COMMON_KANJI_OR_KANA = re.compile(rb"([\x82\x83\x88-\x98][\x40-\xfc]){2}")
 
 
 def read_bytes(path: Path, *, max_bytes: int) -> bytes:
@@ -47,6 +49,8 @@ def open_text(data: bytes, source: str) -> TextIO:
     return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
 
 
-def _rank(match: CharsetMatch) -> tuple[bool, float, bool]:
-    """The library's `best` takes hashes in UTF-8 for UTF-16, and a lone `hélène` for kanji."""
-    return match.encoding != "utf_8", match.chaos, "latin_1" not in match.could_be_from_charset
+def _rank(match: CharsetMatch) -> tuple[bool, bool, float, bool]:
+    """The library's `best` misreads hashes in UTF-8, a lone `hélène`, and kanji among ASCII."""
+    japanese = match.encoding == "cp932" and _TWO_COMMON_KANJI_OR_KANA.search(match.raw)
+    western = "latin_1" in match.could_be_from_charset
+    return match.encoding != "utf_8", not japanese, match.chaos, not western
