@@ -56,6 +56,8 @@ def test_commented_sections_are_valid_once_uncommented(steward):
     path = steward.folder / "steward.yaml"
     path.write_text(path.read_text().replace("# purge:", "purge:").replace("\n#   ", "\n  "))
     assert [str(dataset) for dataset in load_config().purge.datasets] == ["acme.ga"]
+    path.write_text(path.read_text().replace("# erasure:", "erasure:"))
+    assert load_config().erasure.identifiers["email"].columns == ("email",)
 
 
 def test_domain_scoped_project_and_another_location(steward):

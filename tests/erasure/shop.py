@@ -40,16 +40,20 @@ class Shop:
 
     def __init__(self, steward):
         self.steward, self.sandbox = steward, steward.sandbox
+        self.base = SECTION
         self.configure()
 
     def configure(self, *, purge=None, sections=None, **keys):
         purge = {"datasets": DATASETS, "backup_dataset": "acme.backup", "max_percent": 100} | (
             purge or {}
         )
-        self.steward.configure(purge=purge, erasure=SECTION | keys, **sections or {})
+        self.steward.configure(purge=purge, erasure=self.base | keys, **sections or {})
 
-    def seed(self):
+    def seed(self, *, small=False):
+        """`small` is the directory, the shards and the orders, without job history: for speed."""
         table, names = self.sandbox.table, list(IDS)
+        for dataset in DATASETS:
+            self.sandbox.dataset(dataset)
         devices = [(name, phone(name)) for name in names] + [("ann", TABLET), ("dee", TABLET)]
         devices += [("bob", "(not set)"), ("cyd", ""), ("eli", None)]
         table(
@@ -69,6 +73,13 @@ class Shop:
             timePartitioning={"type": "DAY", "field": "day"},
             requirePartitionFilter=True,
         )
+        if small:
+            self.base = SECTION | {"redact": {}}
+            self.configure()
+            self.sandbox.fault(
+                body='"bq-steward": "job-history"', status=400, reason="invalid", times=None
+            )
+            return
         gifts = repeated("gifts", fields_of(to=fields_of(contact_email="STRING")))
         table(
             CARTS,
@@ -93,7 +104,6 @@ class Shop:
             ],
         )
         table(HOLD, {"who": "STRING", "email": "STRING"}, [{"who": "ann", "email": email("ann")}])
-        self.sandbox.dataset("acme.marts")
         build = self.sandbox.client("acme").query_and_wait
         build(
             f"CREATE TABLE `{MART}` AS SELECT who, customer_id, COUNT(*) AS orders "

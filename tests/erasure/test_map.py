@@ -68,7 +68,9 @@ def test_a_slip_in_the_configuration_makes_no_plan(shop):
     assert shop.run("erasure", "map", exits=1)["mistakes"]
 
 
-def test_a_request_is_incomplete_until_an_uncovered_table_has_been_erased_too(shop):
+def test_a_request_is_incomplete_until_an_uncovered_table_has_been_erased_too(bare):
+    shop = bare
+    shop.seed(small=True)
     export, held = "acme.scratch.export", shop.shard(400)
     shop.sandbox.table(export, {"email": "STRING"}, [{"email": email("ann")}, {"email": "x"}])
     shop.sandbox.table(held, EVENT, shop.events("ann"))

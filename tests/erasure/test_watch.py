@@ -7,8 +7,16 @@ import pytest
 from tests.erasure.shop import EVENT, IDS, ORDERS, SECTION, email
 
 DAY = timedelta(days=1)
+#: The judges hear these statements in the other tests, and are slow.
+same_statements = pytest.mark.unjudged
 WORKER = "shard-purge-worker"
 ANN = f"email\n{email('ann')}"
+
+
+@pytest.fixture
+def shop(bare):
+    bare.seed(small=True)
+    return bare
 
 
 @pytest.fixture
@@ -18,6 +26,7 @@ def erased(shop):
     return shop
 
 
+@same_statements
 def test_a_check_reads_only_what_was_written_since(erased):
     sandbox = erased.sandbox
     sandbox.advance(DAY)
@@ -89,11 +98,12 @@ def test_a_return_is_found_in_every_kind_of_partition(shop):
     assert shop.returned() == {f"acme.web.{name}": 1 for name in cases}
 
 
+@same_statements
 def test_a_table_that_cannot_be_read_is_no_clean_table(erased):
     sandbox, shard = erased.sandbox, erased.shard(0)
     sandbox.table(shard, EVENT, erased.events("ann"))
     sandbox.load(ORDERS, [erased.order("dee", 0)])
-    sandbox.fault(body=shard, status=403, reason="accessDenied", times=None)
+    sandbox.fault(body=f"SHA256.*{shard}", status=403, reason="accessDenied", times=None)
     assert erased.run("erasure", "check", exits=1)["unread"] == [shard]
     assert erased.states() == {"DSR-1": "incomplete"}
     sandbox.clear_faults()
@@ -114,6 +124,7 @@ def test_a_restore_takes_its_people_off_the_watch(erased):
     assert erased.add(ANN)["added"] == 1
 
 
+@same_statements
 def test_hashes_go_when_the_watch_ends_and_the_request_stays_on_record(erased):
     erased.sandbox.advance(399 * DAY)
     erased.add(f"email\n{email('bob')}", "DSR-2")
@@ -126,12 +137,14 @@ def test_hashes_go_when_the_watch_ends_and_the_request_stays_on_record(erased):
     assert erased.states() == {"DSR-1": "erased", "DSR-2": "open"}
 
 
+@same_statements
 def test_a_lost_key_is_an_error_and_not_a_clean_check(erased):
     erased.sandbox.admin.delete_table("acme-ops.bq_steward_erasure_register.key")
     for command in (["check"], ["add", erased.file(ANN)], ["verify", erased.file(ANN)]):
         assert "no longer holds the key" in erased.run("erasure", *command, exits=1)["error"]
 
 
+@same_statements
 def test_the_worker_checks_daily_and_says_each_thing_once(erased):
     sandbox, steward = erased.sandbox, erased.steward
     received = sandbox.now() - 25 * DAY
@@ -178,6 +191,7 @@ def test_the_worker_checks_daily_and_says_each_thing_once(erased):
         assert "DSR-1" in steward.run("erasure", *command).stdout
 
 
+@same_statements
 def test_a_retired_table_is_a_copy_and_cannot_bring_people_back_unseen(shop):
     shop.configure(sections={"unused": {"projects": ["acme"]}}, projects=["acme", "acme-ops"])
     shard = shop.shard(20)
