@@ -101,6 +101,12 @@ def test_demo_serves_routes(demo, mart, route):
     assert requests.get(url).json()["route"] == route
 
 
+def test_demo_advises_on_the_idle_baseline_and_the_steady_service(demo):
+    advice = {(each["kind"], each["target"]): each for each in demo["pricing"]["advice"]}
+    assert advice["capacity", "enterprise"]["settings"]["baseline_slots"] == 100
+    assert advice["commitment", "enterprise"]["settings"]["slots"] == 100
+
+
 def test_readme_from_init_to_a_restored_purge(demo, tmp_path, monkeypatch):
     sandbox = Remote(demo["environment"]["BQ_STEWARD_SANDBOX"])
     monkeypatch.setenv("BQ_STEWARD_SANDBOX", sandbox.url)

@@ -17,7 +17,7 @@ from bq_steward.pricing.meter import Load, Loads, Meter, combined
 from bq_steward.runtime.config.pricing import Model
 
 #: Stretches of time that the search may replay.
-EFFORT = 13_000_000
+EFFORT = 12_000_000
 _NEIGHBOURS = 8
 #: A gain below this is rounding.
 _NOTHING = 1e-9
