@@ -96,3 +96,11 @@ def test_settings_and_routes_are_within_a_percent_of_an_exhaustive_search(shape,
     assert result.bill.advised == pytest.approx(bill * 30, abs=0.01)
     saved = sum(each.monthly_saving for each in result.advice)
     assert saved == pytest.approx(result.bill.routed - result.bill.advised)
+
+
+@pytest.mark.parametrize("shape", ["nightly burst", "idle baseline"])
+def test_the_marts_savings_add_up_to_the_reports(shape):
+    report = decided_on(workload(shape, 12, 0, days=1))
+    assert report.estimate.saving_against_today > 0
+    saved = sum(mart.daily_saving for mart in report.marts)
+    assert saved == pytest.approx(report.estimate.saving_against_today)

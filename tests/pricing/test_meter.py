@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bq_steward.pricing.meter import Meter, Timeline, combined
+from bq_steward.pricing.meter import Meter, Timeline, combined, spans_of
 from bq_steward.pricing.tariffs import Tariff
 from tests.bench.pricing_biller import autoscale
 from tests.bench.pricing_workloads import Run
@@ -72,3 +72,15 @@ def test_pricing_a_change_agrees_with_billing_every_second(kept, removed, added,
     assert change == pytest.approx(naive(kept + added) - naive(kept + removed))
     meter.price(combined([new], [old]), keep=True)
     assert meter.scaled_slot_hours * 3600 == pytest.approx(naive(kept + added))
+
+
+@given(runs, runs, st.sampled_from([0, 100]), st.sampled_from([0, 60]))
+def test_a_change_may_follow_a_replay_of_the_whole_window(first, second, baseline, hold):
+    both = [Run(at, seconds, slots * seconds * 1000) for at, seconds, slots in first + second]
+    billed, queue = autoscale(both, 300, baseline, hold)
+    timeline = Timeline(as_jobs(first + second))
+    meter = Meter(tariff(baseline, 300, hold), timeline)
+    meter.price_whole(*timeline.loads([spans_of(as_jobs(first))]).chosen([1]), keep=True)
+    meter.price(timeline.load(as_jobs(second)), keep=True)
+    assert meter.scaled_slot_hours * 3600 == pytest.approx(billed)
+    assert meter.longest_queue_seconds == pytest.approx(queue)
