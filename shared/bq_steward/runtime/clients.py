@@ -47,6 +47,8 @@ class Clients:
         self.account: str | None = None
         #: The keys of what has been posted to Slack through them.
         self.posted: set[str] = set()
+        #: For each step, the seconds of the quickest job that they have had to wait for.
+        self.quickest: dict[str, float] = {}
 
     @cached_property
     def bigquery(self) -> "Client":

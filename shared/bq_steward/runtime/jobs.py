@@ -166,14 +166,22 @@ def also_retrying(cloud: Cloud, will_pass: Callable[[Exception], bool]) -> CallL
 
 
 def _wait(cloud: Cloud, job: Job) -> None:
+    """A step's jobs are alike, so the first look comes when its quickest so far had ended."""
+    if job.state == "DONE":
+        return
+    step, least = job.labels.get(JOB_LABEL, ""), cloud.pause_seconds / 8
+    pause, overdue = min(cloud.clients.quickest.get(step, least), _LONGEST_POLL_SECONDS), 0.0
     # jobs.get keeps the job's failure apart from the request's; getQueryResults mixes them.
-    pause = cloud.pause_seconds / 2
     while job.state != "DONE":
         if cloud.seconds_left() <= pause:
             raise StillRunning(f"The job {job.job_id} is still running.")
         time.sleep(pause)
-        pause = min(pause * 1.25, _LONGEST_POLL_SECONDS)
         job.reload(**cloud.limits)
+        pause = min(max(least, overdue / 4), _LONGEST_POLL_SECONDS)
+        overdue += pause
+    if job.ended and job.created:
+        took = max((job.ended - job.created).total_seconds(), least)
+        cloud.clients.quickest[step] = min(took, cloud.clients.quickest.get(step, took))
 
 
 def query_config(parameters: Parameters | None, step: str) -> bigquery.QueryJobConfig:

@@ -11,7 +11,13 @@ from bq_steward.purge._model.matching import TRUE, rows_of
 from bq_steward.purge._model.records import IdList, PlannedShard, Selection
 from bq_steward.purge._plan.obstacles import find_obstacles
 from bq_steward.purge._tables.backups import store_ids
-from bq_steward.purge._tables.counts import Tally, count, matched_positions, name_problems
+from bq_steward.purge._tables.counts import (
+    SHARDS_PER_JOB,
+    Tally,
+    count,
+    matched_positions,
+    name_problems,
+)
 from bq_steward.purge._tables.jobs import MAX_PARTITIONS, check_statement
 from bq_steward.purge._tables.partitions import Spread, can_narrow, find_spread
 from bq_steward.purge._tables.shards import schema_of
@@ -79,7 +85,7 @@ def count_plan(
     erasable = {name: table for name, table in tables.items() if name not in skipped}
     return Measures(
         ids_created=ids_created,
-        id_lists=_id_lists(cloud, selection, matching, lists),
+        id_lists=_id_lists(cloud, selection, matching, lists, tally),
         shards=tuple(
             PlannedShard(table=table, rows=found.matching, total_rows=found.total)
             for table, found in counts.items()
@@ -117,10 +123,17 @@ def _id_lists(
     selection: Selection,
     matching: Mapping[TableName, Schema],
     lists: Sequence[Mapping[str, int]],
+    tally: Tally,
 ) -> tuple[IdList, ...]:
     summaries = []
     for number, (column, ids) in enumerate(zip(selection.id_columns, lists, strict=True)):
-        matched = matched_positions(cloud, selection, matching, number)
+        matched: set[int] = set()
+        if len(matching) > SHARDS_PER_JOB:  # if one shard has them all, no other need be read
+            fullest = max(matching, key=lambda name: tally.counts[name].matching)
+            if tally.counts[fullest].matching >= len(ids):
+                matched = matched_positions(cloud, selection, {fullest: matching[fullest]}, number)
+        if len(matched) < len(ids):
+            matched = matched_positions(cloud, selection, matching, number)
         unmatched = (row for row in ids.values() if row not in matched)
         summaries.append(
             IdList(

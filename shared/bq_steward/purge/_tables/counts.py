@@ -33,7 +33,7 @@ from bq_steward.runtime.wording import counted, first
 from bq_steward.warehouse.columns import Schema
 
 # A query may name 1,000 tables, but planning one that large can run out of resources.
-_SHARDS_PER_JOB = 250
+SHARDS_PER_JOB = 250
 _BITS = 60
 _NAMED_IN_AN_ERROR = 5
 
@@ -217,7 +217,7 @@ def name_problems(problems: Mapping[TableName, str]) -> str:
 
 def _split(selection: Selection, kinds: Sequence[Batch]) -> Iterator[Batch]:
     # A union cannot pass a pseudocolumn on under its own name.
-    size = 1 if "_partition" in (selection.where or "").lower() else _SHARDS_PER_JOB
+    size = 1 if "_partition" in (selection.where or "").lower() else SHARDS_PER_JOB
     for kind in kinds:
         for start in range(0, len(kind.tables), size):
             yield kind.part(start, start + size)
