@@ -22,6 +22,8 @@ class Request:
     tables: str
     #: A row matches if it has each of these values.
     wanted: dict
+    #: The table in which it keeps the rows, and empties them.
+    redacts: str | None = None
     #: None until it is applied.
     closes: datetime | None = None
     restorable_until: datetime | None = None
@@ -130,6 +132,9 @@ class Oracle:
         for name in before.keys() & self.site.names(SOURCE):
             for row in set(before[name].rows) - set(self.held[name].rows):
                 taker = self._taker(row, name, self.held.keys() - before.keys())
+                kept = self.held[name].redacted.count(row.n)
+                assert kept == (taker.redacts == name), f"{name} has {row} redacted {kept} times"
+                self.figures["Rows that were redacted"] += kept
                 taker.deleted.add(row)
                 taker.erased.add(row)
 
@@ -155,6 +160,9 @@ def nothing_outlives_its_date(oracle):
         return
     views = oracle.site.names(FULL, RESTRICTED)
     in_views = {row.get("n"): view for view in views for row in oracle.site.through(view)[1]}
+    for table in oracle.site.names(SOURCE):
+        for n in oracle.held[table].redacted:
+            in_views.pop(n, None)
     for promise in due:
         said = f"{promise.request} is beyond recovery after {promise.date}"
         for row in promise.rows:
@@ -180,7 +188,9 @@ def a_restore_returns_its_rows(oracle):
             continue
         copies = oracle.held[table].rows.count(row) if table in oracle.held else 0
         assert copies == 1, f"{request.id} was restored, yet {table} has {row} {copies} times"
+        assert row.n not in oracle.held[table].redacted, f"{table} has {row} redacted as well"
         oracle.figures["Rows that a restore had to return"] += 1
+        oracle.figures["Redactions that a restore had to undo"] += request.redacts == table
     oracle.figures["Checks of successful restores"] += 1
 
 
@@ -188,7 +198,13 @@ def a_restore_in_time_succeeds(oracle):
     request, succeeded = oracle._restore
     until = request and request.restorable_until
     in_time = until and oracle.site.now() + _SLACK < until
-    if in_time and all(oracle.home[row] in oracle.held for row in request.deleted):
+
+    def has_a_place(row):
+        """A redaction is undone in the row that it left, which a table made anew lacks."""
+        held = oracle.held.get(table := oracle.home[row])
+        return held and (request.redacts != table or row.n in held.redacted or row in held.rows)
+
+    if in_time and all(map(has_a_place, request.deleted)):
         assert succeeded, f"{request.id} is restorable until {until}, yet its restore failed"
         oracle.figures["Checks of restores before their last day"] += 1
 

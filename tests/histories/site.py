@@ -36,6 +36,8 @@ class Held:
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
     expires: datetime | None
+    #: The `n` of each row that has lost its other values, and so is not among `rows`.
+    redacted: tuple[int, ...]
 
 
 class Site:
@@ -151,6 +153,7 @@ class Site:
             table.kind,
             version,
             tuple(field["name"] for field in table.fields),
-            tuple(Row(*row) for row in rows),
+            tuple(Row(*row) for row in rows if any(row[1:])),
             expires and datetime.fromtimestamp(int(expires) / 1000, UTC),
+            tuple(row[0] for row in rows if not any(row[1:])),
         )

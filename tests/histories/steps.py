@@ -3,6 +3,7 @@
 A step acts through `site`, draws only from `site.random`, and tells `oracle` what the user heard.
 """
 
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -18,6 +19,7 @@ from tests.histories.site import (
     USERS,
     Row,
 )
+from tests.purge.batches import ask_for, part, planned
 
 
 @dataclass(frozen=True)
@@ -97,14 +99,26 @@ def purge(site, oracle, table):
     else:
         wanted = {"page": random.choice(PAGES)}
         rows = ("--where", f"page = '{wanted['page']}'")
-    # The search for readers is much of a plan's time, and promises nothing that is checked here.
-    site.sandbox.fault(body='"bq-steward": "job-history"', status=400, reason="invalid", times=None)
-    plan = site.run("purge", "plan", "--tables", tables, *rows)
-    site.sandbox.clear_faults()
+    with _without_readers(site):
+        plan = site.run("purge", "plan", "--tables", tables, *rows)
     assert plan.exit_code == 0
     site.log.append(f"  {plan.json['id']} is for {wanted}")
     oracle.requests.append(Request(plan.json["id"], tables, wanted))
     if random.random() < 0.85:
+        apply(site, oracle, oracle.requests[-1])
+
+
+@step(2.5, lambda site, oracle: USERS * (ORDERS in oracle.held and len(site.names(SOURCE)) > 1))
+def batch(site, oracle, user):
+    """One plan that deletes a person from the shards, and then redacts the orders."""
+    parts = part(FAMILY, user_id="user"), part(ORDERS, ("page",), stage=1, user_id="user")
+    register, keyed = f"acme-ops.people.ids_{next(site.numbers)}", site.random.random() < 0.7
+    ask = ask_for(site.sandbox, register, [("user", user)], *parts, keyed=keyed)
+    with _without_readers(site):
+        request = planned(site.steward.cloud(), ask)
+    site.log.append(f"batch {request.id} is for {user}")
+    oracle.requests.append(Request(request.id, f"{SOURCE}.*", {"user_id": user}, redacts=ORDERS))
+    if site.random.random() < 0.85:
         apply(site, oracle, oracle.requests[-1])
 
 
@@ -216,6 +230,14 @@ def pass_days(site, oracle, _):
     """With the sweep that the Scheduler starts."""
     _wait(site, oracle, timedelta(days=site.random.choice([1, 1, 3, 6, 6, 15, 45]), hours=1))
     site.tick("shard-purge-worker")
+
+
+@contextmanager
+def _without_readers(site):
+    """The search for them is much of a plan's time, and promises nothing that is checked here."""
+    site.sandbox.fault(body='"bq-steward": "job-history"', status=400, reason="invalid", times=None)
+    yield
+    site.sandbox.clear_faults()
 
 
 def _wait(site, oracle, time):

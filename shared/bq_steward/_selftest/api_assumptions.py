@@ -79,6 +79,15 @@ def atomic_load(s: Scratch) -> None:
     expect("The rows", s.rows("SELECT id FROM `$.t`"), [])
 
 
+@check("A listing of a table's rows counts those of a load at once.")
+def listed_count(s: Scratch) -> None:
+    table = s.table("t")
+    for loads in (1, 2):
+        run_load(s.cloud, s.name("t"), [ID], _ONE, step=STEP)
+        rows = s.cloud.bigquery.list_rows(table, max_results=1, **s.cloud.limits)
+        expect("Its page and its total", (len(list(rows)), rows.total_rows), (1, loads))
+
+
 @check("A snapshot keeps deleted rows, and has an expiry that can be moved.")
 def snapshot_expiry(s: Scratch) -> None:
     s.table("t", rows=[*_ONE, {"id": 2}])

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from google.cloud.bigquery import SchemaField
+from google.cloud.bigquery import SchemaField, TimePartitioning
 
+from bq_steward import purge
 from bq_steward._selftest.checks import check, eventually, expect, expect_none
 from bq_steward._selftest.scratch import ID, STEP, Scratch
 from bq_steward.pricing import report_pricing
@@ -59,22 +60,47 @@ def purge_and_restore(s: Scratch) -> None:
         s.table(f"events_{day}", [ID, _EMAIL], rows)
     ids = s.cloud.config.path("ids.txt")
     ids.write_text("a@example.com\n", encoding="utf-8")
-    limits = {"backup_days": 1, "max_percent": 50}
-    cloud = _with(
-        s, purge={"datasets": [s.dataset], "backup_dataset": _dataset(s, "backups"), **limits}
-    )
+    cloud = _purging(s)
     plan = plan_purge(cloud, Ask([s.name("events_*")], ids=[(ids, "email")]))
-    receipt = apply_request(cloud, load_request(cloud, plan.id))
+    everyone = "SELECT id, email FROM `$.events_*` ORDER BY _TABLE_SUFFIX, id"
+    _apply_and_restore(s, cloud, plan.id, everyone, people[1:] * 2)
+
+
+@check("A batch redacts a partitioned table by a keyed hash, and its restore undoes that.", "bills")
+def redact_and_restore(s: Scratch) -> None:
+    rows = [{"id": n, "email": email, "day": f"2024-01-0{n}"} for n, email in enumerate("ab", 1)]
+    by_day = TimePartitioning(field="day")
+    schema = [ID, _EMAIL, SchemaField("day", "DATE")]
+    s.table("bills", schema, rows * 2, time_partitioning=by_day, require_partition_filter=True)
+    s.table("key", [SchemaField("secret", "STRING")], [{"secret": "made up"}])
+    digest = purge.keyed("'a'", "secret")
+    ids = s.sql(f"SELECT 'email' AS kind, {digest} AS id FROM `$.key`")
+    columns = (purge.IdColumn(path="email", kind="email"),)
+    part = purge.Part(target=s.name("bills"), columns=columns, redact=())
+    cloud = _purging(s)
+    ask = purge.BatchAsk([purge.Kind(name="email")], [part], ids, s.name("key"))
+    everyone = "SELECT id, email FROM `$.bills` WHERE day > '2000-01-01' ORDER BY id"
+    redacted = [(1, None), (1, None), (2, "b"), (2, "b")]
+    _apply_and_restore(s, cloud, purge.plan_batch(cloud, ask).id, everyone, redacted)
+
+
+def _purging(s: Scratch) -> Cloud:
+    datasets = {"datasets": [s.dataset], "backup_dataset": _dataset(s, "backups")}
+    return _with(s, purge={**datasets, "backup_days": 1, "max_percent": 50})
+
+
+def _apply_and_restore(s: Scratch, cloud: Cloud, plan: str, everyone: str, left: object) -> None:
+    before = s.rows(everyone)
+    receipt = apply_request(cloud, load_request(cloud, plan))
     if receipt.state != "done":
         reasons = dict.fromkeys([receipt.reason, *(shard.reason for shard in receipt.shards)])
         raise StewardError(" ".join([f"The purge is {receipt.state}.", *filter(None, reasons)]))
-    everyone = "SELECT id, email FROM `$.events_*` ORDER BY _TABLE_SUFFIX, id"
-    expect("The rows after the purge", s.rows(everyone), people[1:] * 2)
-    restoration = restore_request(cloud, load_request(cloud, plan.id))
+    expect("The rows after the purge", s.rows(everyone), left)
+    restoration = restore_request(cloud, load_request(cloud, plan))
     expect_none(
         each.reason or each.state for each in restoration.shards if each.state != "restored"
     )
-    expect("The rows after the restore", s.rows(everyone), people * 2)
+    expect("The rows after the restore", s.rows(everyone), before)
 
 
 @check("The scan spares a new table. Retired by force, it comes back with its metadata.", "marts")
