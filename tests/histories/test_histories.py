@@ -1,12 +1,29 @@
 """A short run of the histories that `python -m tests.histories.run` runs in full."""
 
-from collections import Counter
+from random import Random
 
+from tests.histories import steps
+from tests.histories.oracle import Oracle
 from tests.histories.run import run_history
+from tests.histories.site import Site
 
 
-def test_what_the_user_was_told_stays_true():
-    totals = Counter()
+def redact_and_restore(server, folder):
+    """Four seeds seldom come to this."""
+    site = Site(server, folder, Random(0))
+    oracle = Oracle(site)
+    steps.begin(site, oracle)
+    steps.batch(site, oracle, "bob")
+    for step in (steps.apply, steps.restore_purge):
+        step(site, oracle, oracle.requests[-1])
+        oracle.check()
+    assert oracle.figures["Redactions that a restore had to undo"]
+    return oracle.figures
+
+
+def test_what_the_user_was_told_stays_true(server, sandbox, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    totals = redact_and_restore(server, tmp_path)
     for seed in range(4):
         figures, log, failure = run_history(seed)
         assert not failure, f"Seed {seed}:\n{log}\n{failure}"
