@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from datetime import timedelta
 
+from google.cloud.bigquery import LoadJobConfig, SchemaField
+
 from tests.dbt.tool import Dbt
 
 BUILDER = "dbt@acme.iam.gserviceaccount.com"
@@ -95,9 +97,10 @@ class Shop:
         }
         loader = self.sandbox.client("acme", LOADER)
         for name, values in rows.items():
-            columns = [column.split()[0] for column in _RAW[name].split(", ")]
-            records = [dict(zip(columns, row, strict=True)) for row in values]
-            loader.load_table_from_json(records, f"acme.raw.{name}").result()
+            schema = [SchemaField(*column.split()) for column in _RAW[name].split(", ")]
+            records = [dict(zip((f.name for f in schema), row, strict=True)) for row in values]
+            config = LoadJobConfig(schema=schema)  # with which it makes a missing table anew
+            loader.load_table_from_json(records, f"acme.raw.{name}", job_config=config).result()
 
     def _sleep(self):
         now = self.sandbox.now()

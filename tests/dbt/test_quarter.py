@@ -8,7 +8,7 @@ from google.api_core.exceptions import NotFound
 
 from tests.dbt.shop import ANALYST, AUDIT_LOG, LOADER
 
-pytestmark = pytest.mark.xdist_group("dbt")
+pytestmark = [pytest.mark.xdist_group("dbt"), pytest.mark.unjudged]
 
 #: Far above the list, since the tables are tiny.
 PRICES = {"on_demand": 1e6, "active_logical": 1e8, "long_term_logical": 1e8}
@@ -116,6 +116,6 @@ def test_a_quarter_from_the_findings_to_the_money_saved(shop, steward, sandbox):
         + storage * (LAST_DAY - expired)
     ) / 30
     assert min(storage, *compute.values()) > 1
-    assert status["saving"]["monthly"] == pytest.approx(for_good + storage)
+    assert status["saving"]["monthly"] == pytest.approx(for_good + storage), (compute, status)
     assert status["saving"]["to_date"] == pytest.approx(to_date)
     assert quarter.commands == {0: 3, 1: 3, 2: 1}

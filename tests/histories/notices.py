@@ -4,15 +4,36 @@ Their commands have a configuration of their own, with Slack, an audit log and a
 """
 
 import re
+from dataclasses import dataclass, field
 from datetime import date, timedelta
+from weakref import WeakKeyDictionary
 
 import yaml
 
 from tests.histories.site import FAMILY, FULL, ORDERS, RESTRICTED, SOURCE
-from tests.histories.steps import _wait, step
+from tests.histories.steps import Step, _wait
 from tests.unused.history import ANALYST, LOG, Past
 
 LABEL = "bq-steward-retire"
+NOTICE_STEPS = []
+
+
+@dataclass
+class Told:
+    #: The date that Slack gave for each table or family, and those that somebody wanted since.
+    notices: dict = field(default_factory=dict)
+    wanted: set = field(default_factory=set)
+
+
+_told = WeakKeyDictionary()
+
+
+def told(oracle):
+    return _told.setdefault(oracle, Told())
+
+
+def step(weight, targets):
+    return lambda act: NOTICE_STEPS.append(Step(act, weight, targets)) or act
 
 
 def _subjects(site, _):
@@ -24,7 +45,7 @@ def _subject(table):
 
 
 def _noticed(_, oracle):
-    return list(oracle.notices)
+    return list(told(oracle).notices)
 
 
 def _run(site, *arguments):
@@ -40,19 +61,19 @@ def _run(site, *arguments):
     return site.run("unused", *arguments, "--config", file)
 
 
-@step(1.5, _subjects)
+@step(3, _subjects)
 def give_notice(site, oracle, table):
     """After days in which the table, which may be new, has become unused."""
     _wait(site, oracle, timedelta(days=2, hours=1))
     heard = len(site.sandbox.slack())
     _run(site, "notice", table, "--days", site.random.choice([1, 2, 5]), "--yes")
-    told = re.findall(r"`(\S+)`: from ([\d-]{10})", str(site.sandbox.slack()[heard:]))
-    for name, day in told:
-        oracle.notices[name] = date.fromisoformat(day)
-        oracle.wanted.discard(name)
+    dates = re.findall(r"`(\S+)`: from ([\d-]{10})", str(site.sandbox.slack()[heard:]))
+    for name, day in dates:
+        told(oracle).notices[name] = date.fromisoformat(day)
+        told(oracle).wanted.discard(name)
 
 
-@step(1.5, lambda site, oracle: sorted(set(_subjects(site, oracle)) & set(oracle.notices)))
+@step(1.5, lambda site, oracle: sorted(set(_subjects(site, oracle)) & set(told(oracle).notices)))
 def object_to_notice(site, oracle, table):
     """By a query, or by a mark that is lifted at once."""
     if site.random.random() < 0.5:
@@ -62,7 +83,7 @@ def object_to_notice(site, oracle, table):
     else:
         assert _run(site, "keep", table, "--reason", "Mine").exit_code == 0
         assert _run(site, "keep", table, "--remove").exit_code == 0
-    oracle.wanted.add(table)
+    told(oracle).wanted.add(table)
 
 
 @step(2, _noticed)
@@ -74,7 +95,9 @@ def daily_run(site, oracle, _):
     assert site.names(SOURCE) == before
     stages = {e["table"]: e["stage"] for e in _run(site, "status", "--stored").json["tables"]}
     running = {table for table, stage in stages.items() if stage in ("noticed", "due")}
-    assert not running & oracle.wanted, f"The notice of {running & oracle.wanted} goes on"
+    assert not running & told(oracle).wanted, (
+        f"The notice of {running & told(oracle).wanted} goes on"
+    )
     for name in site.names(SOURCE, FULL, RESTRICTED):
         table = site.sandbox.admin.get_table(name)
         bears = name in before and _subject(name) in running
@@ -93,8 +116,10 @@ def retire_what_is_due(site, oracle, _):
     for name in before:
         if name.startswith(f"{SOURCE}.") and name not in oracle.held:
             table = _subject(name)
-            assert table not in oracle.wanted, f"{name} was retired over an objection"
-            assert oracle.notices.get(table, date.max) <= site.now().date(), f"{name} went early"
+            assert table not in told(oracle).wanted, f"{name} was retired over an objection"
+            assert told(oracle).notices.get(table, date.max) <= site.now().date(), (
+                f"{name} went early"
+            )
             site.retired[name] = before[name].rows
             oracle.figures["Tables retired after their notice"] += 1
-    oracle.figures["Objections that retire --due had to respect"] += len(oracle.wanted)
+    oracle.figures["Objections that retire --due had to respect"] += len(told(oracle).wanted)

@@ -12,6 +12,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
 from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
@@ -20,14 +21,16 @@ from unittest import mock
 
 from bq_sandbox.server import Sandbox
 from tests.harness.figures import print_figures
+from tests.histories.notices import NOTICE_STEPS
 from tests.histories.oracle import Oracle
 from tests.histories.site import Site
 from tests.histories.steps import STEPS, begin, end
 
 LENGTH = 14
+ALL_STEPS = [*STEPS, *NOTICE_STEPS]
 
 
-def run_history(seed, length=LENGTH):
+def run_history(seed, length=LENGTH, steps=STEPS):
     """Its figures, its log, and the traceback of the check that failed, if one did."""
     with (
         Sandbox() as server,
@@ -42,18 +45,18 @@ def run_history(seed, length=LENGTH):
         site = Site(server, Path(folder), Random(seed))
         oracle, failure = Oracle(site), None
         try:
-            _live(site, oracle, length)
+            _live(site, oracle, length, steps)
         except Exception:  # a crash counts as much as a broken promise
             failure = traceback.format_exc()
     return oracle.figures, "\n".join(site.log), failure
 
 
-def _live(site, oracle, length):
+def _live(site, oracle, length, steps):
     begin(site, oracle)
     # Each history favours a few kinds of step, so that long chains of those get their turn.
-    weights = {step: step.weight * site.random.choice([0.2, 1, 1, 4]) for step in STEPS}
+    weights = {step: step.weight * site.random.choice([0.2, 1, 1, 4]) for step in steps}
     for _ in range(length):
-        possible = [(step, targets) for step in STEPS if (targets := step.targets(site, oracle))]
+        possible = [(step, targets) for step in steps if (targets := step.targets(site, oracle))]
         [(step, targets)] = site.random.choices(possible, [weights[step] for step, _ in possible])
         oracle.figures[f"Step: {step.act.__name__.replace('_', ' ')}"] += 1
         step.act(site, oracle, site.random.choice(targets))
@@ -71,14 +74,14 @@ def main():
     parser.add_argument("--replay", type=int, metavar="SEED")
     arguments = parser.parse_args()
     if arguments.replay is not None:
-        _, log, failure = run_history(arguments.replay, arguments.steps)
+        _, log, failure = run_history(arguments.replay, arguments.steps, ALL_STEPS)
         print(log, failure or "Every check held.", sep="\n")
         return bool(failure)
     began = time.monotonic()
     seeds = range(arguments.first, arguments.first + arguments.histories)
     totals, broken = Counter(), 0
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
-        results = pool.map(run_history, seeds, [arguments.steps] * len(seeds))
+        results = pool.map(partial(run_history, length=arguments.steps, steps=ALL_STEPS), seeds)
         for seed, (figures, _, failure) in zip(seeds, results, strict=True):
             totals += figures
             if failure:

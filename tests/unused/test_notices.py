@@ -201,6 +201,7 @@ def test_bad_input_changes_nothing(office, past, sandbox):
     assert (office.stages(), office.sign("idle"), sandbox.slack()) == ({}, (None, None), [])
 
 
+@pytest.mark.unjudged
 def test_a_notice_that_reached_nobody_never_becomes_due(office, past, sandbox, steward):
     past.tables("unreached", **GROWTH)
     past.tables("locked")
@@ -215,6 +216,10 @@ def test_a_notice_that_reached_nobody_never_becomes_due(office, past, sandbox, s
         assert office.daily() != "done"
     assert office.stages() == {"unreached": "noticed", "locked": "due"}
     assert "reached nobody" in office.status("--stored")["unreached"]["reason"]
+    waiting = steward.run("status", "--json").json["waiting"]
+    assert {each["kind"]: each["count"] for each in waiting} == {"due": 1, "unreached": 1}
+    found = {check.name: check.status for check in unused.check_setup(steward.cloud())}
+    assert (found["Contact C0GROWTH"], found["Notices in acme.d"]) == ("warning", "ok")
     assert names(office.run("retire", "--due", "--yes")["retired"]) == ["locked"]
 
     sandbox.clear_faults()

@@ -87,6 +87,7 @@ def saved(tmp_path, text):
         ("table;decision\np.d.a;KEEP - the law\np.d.b;retire\nTotal;", ["a the law"]),
         ("table,Keep?,Note,Comment\np.d.a,x,,Ana's\np.d.b,for Q4,,", ["a Ana's", "b for Q4"]),
         ("table,verdict,Keep until\np.d.a,keep,2031/1/2 0:00\np.d.b,unused,x", ["a 2031-01-02"]),
+        ("table,until\np.d.a,30.12.2031\np.d.b,2 Jan 2031", ["a 2031-12-30", "b 2031-01-02"]),
         ("table,reason\np.d.a,Audit\np.d.b,", ["a Audit", "b "]),
     ],
 )

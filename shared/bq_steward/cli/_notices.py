@@ -61,6 +61,7 @@ def notice(
     """Tell the owners that their unused tables will be retired, and give them time to object."""
     one_way("notice", tables, source, all=everything)
     names = unused.tables_to("notice", source) if source else [*map(TableName.parse, tables or ())]
+    wishes = unused.tables_to_keep(source) if source else []
     cloud, terminal = invocation.cloud, invocation.terminal
     plan = unused.plan_notice(cloud, None if everything else names, days)
     currency = prices_for(cloud.config).currency
@@ -84,7 +85,7 @@ def notice(
             terminal.say(f"Nobody was told of {untold:,}. Mend that, and run the command again.")
         if running:
             terminal.say(f"From {min(running)}: bq-steward unused retire --due")
-        if source and unused.tables_to_keep(source):
+        if wishes:
             terminal.say(
                 f"To remember the rows marked keep: bq-steward unused keep --from {source}"
             )

@@ -19,7 +19,7 @@ _PASSING = {
     "service_unavailable",
 }
 _ADVICE = {
-    "channel_not_found": "Set slack.channel to the channel's id, and invite the app to it.",
+    "channel_not_found": "Set {} to the channel's id, and invite the app to it.",
     "not_in_channel": "Invite the app to the channel.",
     "invalid_auth": "Check SLACK_BOT_TOKEN.",
     "missing_scope": "Give the app the scopes chat:write and files:write.",
@@ -38,7 +38,7 @@ def post(cloud: Cloud, content: Post) -> None:
         return
     channel = content.channel or cloud.config.slack.channel
     thread = None
-    with slack_errors():
+    with slack_errors("the contact" if content.channel else "slack.channel"):
         for message in layout(content):
             reply = cloud.clients.slack.chat_postMessage(
                 channel=channel, thread_ts=thread, unfurl_links=False, **message
@@ -90,7 +90,7 @@ def _posts(job: str) -> StateTable[Posted]:
 
 
 @contextmanager
-def slack_errors() -> Iterator[None]:
+def slack_errors(setting: str = "slack.channel") -> Iterator[None]:
     """Turn slack_sdk's failures into ours."""
     try:
         yield
@@ -100,6 +100,7 @@ def slack_errors() -> Iterator[None]:
         cause = error.response.get("error") or f"HTTP {status}"
         if status == 429 or status >= 500 or cause in _PASSING:
             raise PassingFault(f"Slack is unavailable: {str(cause)[:100]}.") from error
-        raise StewardError(f"Slack refused: {cause}. {_ADVICE.get(cause, '')}".strip()) from error
+        advice = _ADVICE.get(cause, "").format(setting)
+        raise StewardError(f"Slack refused: {cause}. {advice}".strip()) from error
     except (SlackRequestError, OSError, HTTPException) as error:
         raise PassingFault(f"Slack did not answer ({type(error).__name__}).") from error

@@ -1,7 +1,9 @@
 """The report's CSV, as a meeting has edited it."""
 
 import re
+import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -35,7 +37,8 @@ _YES = {"yes", "y", "x", "true", "1", "✓", "✔"}
 _NO = {"no", "n", "false", "0"}
 _DECIDING = ("decision", "retire", "keep", "verdict")
 _KEEP_BECAUSE = re.compile(r"keep\s*[:,–-]\s*(\w.*)", re.IGNORECASE | re.DOTALL)
-_DAY = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?:[ T].*)?")
+_DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
+_TIME = re.compile(r"[ t]\d\d?:.*")
 
 
 @dataclass(frozen=True)
@@ -147,8 +150,11 @@ def _reason(row: Record) -> str:
 def _until(text: str, place: str) -> date | None:
     if not text:
         return None
-    found = _DAY.fullmatch(fold(text).upper())
-    try:
-        return date(*map(int, found.group(1, 3, 4) if found else (0, 0, 0)))
-    except ValueError:
-        raise InputError(f'{place}: write the date "{text[:40]}" as YYYY-MM-DD.') from None
+    day = " ".join(re.split(r"[-/.,\s]+", _TIME.sub("", fold(text))))
+    readings = set()
+    for spelling in _DAYS:
+        with suppress(ValueError):
+            readings.add(date(*time.strptime(day, spelling)[:3]))
+    if len(readings) != 1:  # 01/02/2031 has two
+        raise InputError(f'{place}: write the date "{text[:40]}" as YYYY-MM-DD.')
+    return readings.pop()
