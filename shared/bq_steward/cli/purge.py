@@ -1,5 +1,6 @@
 """`bq-steward purge`. The job's names load when they are used, so that `--help` stays quick."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,9 @@ from bq_steward.runtime.wording import counted
 app = typer.Typer(help="Erase rows, with a plan, backups and a restore.", no_args_is_help=True)
 
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="As `purge plan` printed it.")]
+RemoteOption = Annotated[
+    bool, typer.Option("--remote", help="Hand the work to the deployed worker, and return.")
+]
 _ID = "20260131_9f3a1c2e"
 
 
@@ -115,13 +119,36 @@ def announce(invocation: Invocation, request_id: RequestId) -> None:
     invocation.finish(document, lambda: invocation.terminal.say(said))
 
 
+@command(app, "approve", f"purge approve {_ID}")
+def approve(
+    invocation: Invocation,
+    request_id: RequestId,
+    fingerprint: Annotated[
+        str, typer.Option(metavar="HEX", help="Only if the plan's fingerprint begins so.")
+    ] = "",
+    yes: YesOption = False,
+) -> None:
+    """Approve somebody else's plan, as one of `purge.approvers`. It erases nothing."""
+    cloud, terminal = invocation.cloud, invocation.terminal
+    request = purge.load_request(cloud, request_id)
+    planned_by = purge.check_approvable(cloud, request)
+    if not purge.fingerprint(request.plan).startswith(fingerprint.strip().lower()):
+        raise InputError(f"The plan {request.id} has another fingerprint. Read it again.")
+    if not terminal.as_json:
+        output.show_for_approval(terminal, request.plan, planned_by)
+    question = f"Approve erasing {purge.phrases.extent(request.plan)}?"
+    invocation.confirm(question, yes or not sys.stdin.isatty())
+    invocation.record("purge", request.id)
+    given = purge.approve_request(cloud, request)
+    said = f"Approved by {given.approved_by}. Next: bq-steward purge apply {request.id} --remote"
+    invocation.finish(given, lambda: terminal.say(said, "bold green"))
+
+
 @command(app, "apply", f"purge apply {_ID}", f"purge apply {_ID} --remote --max-percent 25 --yes")
 def apply(
     invocation: Invocation,
     request_id: RequestId,
-    remote: Annotated[
-        bool, typer.Option("--remote", help="Hand the work to the deployed worker, and return.")
-    ] = False,
+    remote: RemoteOption = False,
     max_percent: Annotated[
         float | None, typer.Option(min=0, max=100, help="Allow up to this share of all rows.")
     ] = None,
@@ -170,13 +197,14 @@ def cancel(invocation: Invocation, request_id: RequestId) -> None:
     invocation.finish(receipt, lambda: output.show_receipt(invocation.terminal, receipt))
 
 
-@command(app, "restore", f"purge restore {_ID}")
+@command(app, "restore", f"purge restore {_ID}", f"purge restore {_ID} --remote")
 def restore(
     invocation: Invocation,
     request_id: RequestId,
     partial: Annotated[
         bool, typer.Option("--partial", help="Do without expired backups and dropped tables.")
     ] = False,
+    remote: RemoteOption = False,
     yes: YesOption = False,
 ) -> None:
     """Stop a request for good, and put back the rows that it erased. Safe to repeat."""
@@ -185,9 +213,13 @@ def restore(
     invocation.confirm(
         f"Stop request {request.id}, and put back what it erased ({rows} planned)?", yes
     )
-    invocation.resume = f"Finish with `bq-steward purge restore {request.id}`."
+    invocation.resume = f"Finish with `bq-steward purge restore {request.id}{' --remote' * remote}`."
     invocation.record("purge", request.id)
-    done = purge.restore_request(invocation.cloud, request, partial=partial)
+    done = purge.restore_request(invocation.cloud, request, partial=partial, remote=remote)
+    if remote:
+        said = f"Handed over. Follow it: bq-steward purge status {request.id}"
+        invocation.finish(done, lambda: invocation.terminal.say(said))
+        return
     invocation.finish(
         done, lambda: output.show_restoration(invocation.terminal, done), ok=done.complete
     )

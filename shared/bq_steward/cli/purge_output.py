@@ -17,10 +17,33 @@ def plan_document(plan: purge.Plan) -> dict[str, object]:
     stored = plan.model_dump(
         mode="json", exclude={"ids_created": True, "selection": {"skipped", "still_arriving"}}
     )
-    return {"id": plan.id, "state": "planned", "rows": plan.rows, "percent": plan.percent, **stored}
+    figures = {"rows": plan.rows, "percent": plan.percent, "fingerprint": purge.fingerprint(plan)}
+    return {"id": plan.id, "state": "planned", **figures, **stored}
 
 
 def show_plan(terminal: Terminal, plan: purge.Plan) -> None:
+    _describe(terminal, plan)
+    terminal.say(f"Backups last {counted(plan.backup_days, 'day')}. Nothing has been erased.")
+    terminal.say(f"Tell the readers: bq-steward purge announce {plan.id}")
+    terminal.say(f"Erase the rows:   bq-steward purge apply {plan.id}")
+
+
+def show_for_approval(terminal: Terminal, plan: purge.Plan, planned_by: str) -> None:
+    """It ends with the terms that the worker goes by. The statement above only illustrates them."""
+    selection = plan.selection
+    _describe(terminal, plan)
+    terminal.say()
+    terminal.say(f"Planned by {planned_by}. Reference: {plan.reference or 'none'}", "bold")
+    if selection.where:
+        terminal.say(f"Where: {selection.where}")
+    if selection.id_table:
+        columns = f", for {_names(selection.id_columns)}" if selection.id_columns else ""
+        terminal.say(f"Identifiers: {selection.id_table}{columns}")
+    terminal.say(f"Backups: {counted(plan.backup_days, 'day')} in {plan.backup_dataset}")
+    terminal.say(f"Fingerprint: {purge.fingerprint(plan)}")
+
+
+def _describe(terminal: Terminal, plan: purge.Plan) -> None:
     selection, audience = plan.selection, plan.audience
     terminal.say(f"Plan {plan.id} would erase {purge.phrases.extent(plan)}.", "bold")
     dates = purge.phrases.dates(selection.first_day, selection.last_day)
@@ -69,9 +92,6 @@ def show_plan(terminal: Terminal, plan: purge.Plan) -> None:
     terminal.say(f"Estimated cost: {purge.phrases.cost(plan)}. A DELETE bills its whole shard.")
     if said := purge.phrases.later_shards(plan):
         terminal.say(said)
-    terminal.say(f"Backups last {counted(plan.backup_days, 'day')}. Nothing has been erased.")
-    terminal.say(f"Tell the readers: bq-steward purge announce {plan.id}")
-    terminal.say(f"Erase the rows:   bq-steward purge apply {plan.id}")
 
 
 def show_receipt(terminal: Terminal, receipt: purge.Receipt, *, whole: bool = False) -> None:
@@ -87,6 +107,8 @@ def show_receipt(terminal: Terminal, receipt: purge.Receipt, *, whole: bool = Fa
         terminal.say(purge.phrases.id_list(ids))
     _show_near_misses(terminal, receipt)
     terminal.say(f"{purge.phrases.moment(receipt.planned_at)}  planned by {receipt.planned_by}")
+    for approval in receipt.approvals:
+        terminal.say(f"{purge.phrases.moment(approval.at)}  approved by {approval.by}")
     for decision in receipt.decisions:
         terminal.say(f"{purge.phrases.moment(decision.at)}  {decision.action} by {decision.by}")
     # Where the list is cut short, the shards that need attention come first.
@@ -110,6 +132,7 @@ def show_receipt(terminal: Terminal, receipt: purge.Receipt, *, whole: bool = Fa
         )
         _more(terminal, 0 if whole else len(shards))
     _list(terminal, "Notes", [f"{s.table}: {s.reason}" for s in receipt.shards if s.reason])
+    _list(terminal, "Restore", [f"{n.table}: {n.reason}" for n in receipt.restore_notes])
     _lists(terminal, purge.phrases.notes(receipt))
     if whole:
         jobs = [job for shard in receipt.shards for job in shard.jobs]

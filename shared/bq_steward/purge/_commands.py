@@ -8,6 +8,8 @@ from threading import Event
 from bq_steward.purge._erase.approval import Limits, approve
 from bq_steward.purge._erase.recounts import record_incomplete
 from bq_steward.purge._erase.rounds import Stopped, close_rounds, finding
+from bq_steward.purge._erase.two_people import check_two_people, seal_stop
+from bq_steward.purge._remote_restore import hand_over
 from bq_steward.purge._report.receipts import Receipt, read_receipt
 from bq_steward.purge._restore import (
     Restoration,
@@ -21,6 +23,7 @@ from bq_steward.purge._tables.state import FINDINGS, Request, check_allowed, rec
 from bq_steward.purge._worker import (
     EraseShard,
     PurgeMessage,
+    Restore,
     Resume,
     Verify,
     advance,
@@ -42,7 +45,7 @@ _PASSES = 3
 def apply_request(
     cloud: Cloud, request: Request, limits: Limits | None = None, *, remote: bool = False
 ) -> Receipt:
-    """Approve the request, and run it here or hand it to the worker. A second call resumes it."""
+    """Record the decision, and run the request here or hand it over. A second call resumes it."""
     request = approve(cloud, request, limits or Limits())
     if remote:
         publish(cloud, [Resume(request=request.id)])
@@ -63,24 +66,37 @@ def cancel_request(cloud: Cloud, request: Request) -> Receipt:
         raise InputError(f"Request {request.id} was restored, which has stopped it already.")
     if not request.stopped:
         request = record_decision(cloud, request, "cancelled").refreshed(cloud)
+    seal_stop(cloud, request)
     close_rounds(cloud, request)
     if request.plan.selection.id_table and not request.approvals:
         drop_ids(cloud, request.plan.selection.id_table)
     return conclude(cloud, request)
 
 
-def restore_request(cloud: Cloud, request: Request, *, partial: bool = False) -> Restoration:
-    """Safe to repeat. With `partial`, expired backups and dropped tables do not stop the rest."""
+def restore_request(
+    cloud: Cloud, request: Request, *, partial: bool = False, remote: bool = False
+) -> Restoration:
+    """Safe to repeat. With `partial`, expired backups and dropped tables do not stop the rest.
+
+    With `remote` the worker does it, and the receipt tells how that went.
+    """
     if not request.approvals:
         raise InputError(f"Request {request.id} was never applied: there is nothing to restore.")
     check_allowed(cloud, request.plan.selection)
     check_backups(cloud, request, read_claims(cloud, request), partial=partial)
+    if remote:
+        check_two_people(cloud, request, adopt=True)
     request = record_decision(cloud, request, "restoring")
+    seal_stop(cloud, request)
+    if remote:
+        hand_over(cloud, request, partial=partial)
+        publish(cloud, [Restore(request=request.id)])
+        return Restoration(request.id, "running", 0, 0, (), (), partial)
     deletions, claims = both(
         lambda: close_rounds(cloud, request), lambda: read_claims(cloud, request)
     )
     shards = restore_shards(cloud, request.plan, deletions, claims)
-    if suffice(shards, partial=partial):
+    if suffice([shard.state for shard in shards], partial=partial):
         record_decision(cloud, request, "restored")
     kept_out = {other for shard in shards if shard.rows_left_out for other in shard.other_requests}
     return Restoration(

@@ -29,7 +29,7 @@ from bq_steward.purge._tables.shards import VANISHED, schema_of
 from bq_steward.purge._tables.state import Request, claimants, load_requests, read_rounds
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
-from bq_steward.runtime.errors import EXPECTED, StewardError, describe
+from bq_steward.runtime.errors import EXPECTED, StewardError, describe, is_passing
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.templates import Sql
@@ -66,7 +66,8 @@ class Restoration:
 
     @property
     def complete(self) -> bool:
-        return self.state == "restored" and suffice(self.shards, partial=self.partial)
+        states = [shard.state for shard in self.shards]
+        return self.state == "restored" and suffice(states, partial=self.partial)
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,8 @@ class Claim:
         return any(end and end < snapshot.created for end in (self.request.open_until, *stops))
 
 
-def suffice(shards: Sequence[RestoredShard], *, partial: bool) -> bool:
-    states = {shard.state for shard in shards}
+def suffice(outcomes: Collection[str], *, partial: bool) -> bool:
+    states = set(outcomes)
     return states <= {"restored"} or (partial and "failed" not in states and states != {"vanished"})
 
 
@@ -143,8 +144,9 @@ def read_claims(cloud: Cloud, request: Request) -> list[Claim]:
 
 
 def restore_shards(
-    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim]
+    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim], *, patient: bool = False
 ) -> list[RestoredShard]:
+    """A `patient` caller will come again, so a fault that passes is raised and fails no shard."""
     rounds = defaultdict(list)
     # Newest first, so that of two forms of one row the later is the one that comes back.
     for deletion in sorted(deletions, key=lambda each: -each.round):
@@ -153,7 +155,7 @@ def restore_shards(
     return each(
         cloud,
         "Restoring shards",
-        lambda table: _restore_shard(cloud, plan, rounds[table], claims),
+        lambda table: _restore_shard(cloud, plan, rounds[table], claims, patient),
         sorted(rounds),
         workers=required(cloud.config.purge, "purge").concurrency,
     )
@@ -198,7 +200,7 @@ def _put_back(
 
 
 def _restore_shard(
-    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim]
+    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim], patient: bool
 ) -> RestoredShard:
     name = deletions[0].table
     rows = left_out = changed = 0
@@ -229,6 +231,8 @@ def _restore_shard(
             rows, left_out = rows + inserted, max(left_out, claimed)
             lost.update(dropped(saved.schema, schema_of(table)))
     except EXPECTED as error:
+        if patient and is_passing(error):
+            raise
         return RestoredShard(name, "failed", rows, left_out, describe(error), tuple(held))
     if expired:
         return RestoredShard(name, "expired", rows, left_out, _EXPIRED, tuple(held))

@@ -1,6 +1,7 @@
 """The steps of shard-purge-worker.
 
     {} -> Resume, for each request that is due -> EraseShard -> EraseShard ... -> Verify -> ...
+    Restore -> Restore ...
 
 A message only says what to look at. What may be erased is read from the plan and its decisions.
 """
@@ -27,6 +28,7 @@ from bq_steward.purge._erase.rounds import Stopped, authorize, erase_shard
 from bq_steward.purge._erase.sweep import due_requests
 from bq_steward.purge._model.records import JOB, REQUEST_ID, Rest
 from bq_steward.purge._model.requests import Round
+from bq_steward.purge._remote_restore import restore_some
 from bq_steward.purge._report.posts import announce, report_outcome
 from bq_steward.purge._report.receipts import Receipt
 from bq_steward.purge._tables.jobs import has_begun
@@ -85,11 +87,19 @@ class Verify(PurgeMessage):
     resume: Run | None = None
 
 
+class Restore(PurgeMessage):
+    """Go on with a restore that was handed over."""
+
+    kind = "purge-restore"
+
+
 def step(message: Message, cloud: Cloud) -> Sequence[Message]:
     lanes = required(cloud.config.purge, "purge").concurrency
     if not isinstance(message, PurgeMessage):
         return [Resume(request=request, recheck=True) for request in due_requests(cloud)]
     request = load_request(cloud, message.request)
+    if isinstance(message, Restore):
+        return _restore(cloud, request, message)
     if message == Resume(request=request.id) and not may_start(cloud, request, "apply"):
         return []
     try:
@@ -132,6 +142,16 @@ def wrap_up(cloud: Cloud, request: Request) -> Receipt:
     receipt = report_outcome(cloud, request.id)
     _note_rest(cloud, request, receipt, at)
     return receipt
+
+
+def _restore(cloud: Cloud, request: Request, message: Restore) -> list[Restore]:
+    try:
+        if restore_some(cloud, request):
+            return [message]
+    except StillRunning:
+        return [message]
+    wrap_up(cloud, request)
+    return []
 
 
 def _erase(cloud: Cloud, request: Request, message: EraseShard) -> list[EraseShard]:
@@ -214,4 +234,4 @@ def _note_rest(cloud: Cloud, request: Request, receipt: Receipt, at: datetime) -
 
 
 _RUNS = Recorder(JOB, "request", bulk=(EraseShard,))
-HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify), witness=_RUNS)
+HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify, Restore), witness=_RUNS)

@@ -7,15 +7,17 @@ from functools import partial
 from google.api_core.exceptions import Forbidden, NotFound
 
 from bq_steward.ledger._revivals import REVIVALS
+from bq_steward.purge._model.requests import PLAN_LIFE
 from bq_steward.purge._plan.scope import check_dataset
 from bq_steward.purge._tables.backups import check_backup_dataset
 from bq_steward.purge._tables.copies import survey_copies
-from bq_steward.purge._tables.state import DECISIONS
+from bq_steward.purge._tables.signatures import approvers, read_signed
+from bq_steward.purge._tables.state import DECISIONS, PLANS
 from bq_steward.runtime.checks import Check, probe, require_permissions
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import DatasetName
-from bq_steward.runtime.wording import counted
+from bq_steward.runtime.wording import counted, some
 from bq_steward.warehouse._copies import known_projects
 from bq_steward.warehouse.catalog import list_tables
 
@@ -68,6 +70,36 @@ def checks(cloud: Cloud) -> Iterator[Check]:
         f"{_AS_PURGE_ACCOUNT} roles/bigquery.dataEditor on {DECISIONS.table(cloud).parent}.",
         optional=True,
     )
+    if config.approvers:
+        yield probe(
+            "Purge approvers",
+            partial(_approvers, cloud),
+            "Name two or more people in `purge.approvers`, each under their own address.",
+            optional=True,
+        )
+        yield probe(
+            "Purge approvals",
+            partial(_signatures, cloud),
+            "Add this account to Terraform's `purge_requesters`, or grant bigquery.jobs.get on "
+            f"{cloud.config.project}. Cancel a plan that was changed, and find out who changed it.",
+            optional=True,
+        )
+
+
+def _approvers(cloud: Cloud) -> str:
+    listed = approvers(cloud)
+    if shared := [each for each in listed if each.endswith(".gserviceaccount.com")]:
+        raise StewardError(f"Whoever may impersonate {some(shared)} can approve their own plan.")
+    if len(listed) == 1:
+        raise StewardError(f"Nobody can approve a plan that {listed[0]} makes.")
+    return f"A plan needs one of {some(listed)}, other than its planner."
+
+
+def _signatures(cloud: Cloud) -> str:
+    plans = PLANS.read(cloud, since=cloud.now() - PLAN_LIFE)
+    if changed := [plan.id for plan in plans if read_signed(cloud, plan).was_changed]:
+        raise StewardError(f"Changed after it was signed: {some(changed)}.")
+    return f"The signatures of {counted(len(plans), 'recent plan')} were read."
 
 
 def _copies(cloud: Cloud) -> str:

@@ -1,10 +1,11 @@
-"""Approving a plan: its limits, and keeping identifiers for as long as a restore needs them."""
+"""Applying a plan: its limits, and keeping identifiers for as long as a restore needs them."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
-from bq_steward.purge._model.requests import OPEN_FOR, PLAN_LIFE
+from bq_steward.purge._erase.two_people import check_two_people
+from bq_steward.purge._model.requests import OPEN_FOR, PLAN_LIFE, RENEWABLE_FOR
 from bq_steward.purge._tables.backups import check_ids, keep_ids, prepare_backup_dataset
 from bq_steward.purge._tables.state import (
     Request,
@@ -18,8 +19,6 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.wording import money
 
-# Well within the six months for which BigQuery remembers the job ids that number the rounds.
-_RENEWABLE_FOR = timedelta(days=90)
 _MARGIN = timedelta(days=1)
 
 
@@ -33,11 +32,17 @@ class Limits:
 
 def check_applicable(cloud: Cloud, request: Request, asked: Limits) -> Limits:
     """The limits under which the request can be applied now. It changes nothing."""
+    limits = _check_limits(cloud, request, asked)
+    check_two_people(cloud, request)
+    return limits
+
+
+def _check_limits(cloud: Cloud, request: Request, asked: Limits) -> Limits:
     config, plan = required(cloud.config.purge, "purge"), request.plan
     if request.stopped:
         past = "restored" if request.last("restoring") else "cancelled"
         raise InputError(f"Request {plan.id} was {past}, which is final. Make a new plan.")
-    life = _RENEWABLE_FOR if request.approvals else PLAN_LIFE
+    life = RENEWABLE_FOR if request.approvals else PLAN_LIFE
     if cloud.now() - plan.planned_at > life:
         raise InputError(f"The plan {plan.id} is more than {life.days} days old. Make a new one.")
     check_allowed(cloud, plan.selection)
@@ -63,7 +68,8 @@ def check_applicable(cloud: Cloud, request: Request, asked: Limits) -> Limits:
 
 
 def approve(cloud: Cloud, request: Request, asked: Limits) -> Request:
-    limits = check_applicable(cloud, request, asked)
+    limits = _check_limits(cloud, request, asked)
+    check_two_people(cloud, request, adopt=True)
     check_ids(cloud, request.plan)
     prepare_backup_dataset(cloud, request.plan.backup_dataset)
     _keep_ids_for_restores(cloud, request, claimants(request, load_requests(cloud)), cloud.now())

@@ -4,20 +4,16 @@ The order is in the state and not in the messages, where thousands of names woul
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 from bq_steward.purge._erase.recounts import new_run
 from bq_steward.purge._model.records import FanOut
+from bq_steward.purge._model.requests import LOST_AFTER
 from bq_steward.purge._tables.state import FAN_OUTS, FINDINGS, Request, recall, remember
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.jobs import run_statement
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import Sql, render
-
-#: Work is taken for lost after this long without news: a step lasts up to 10 minutes, and so does
-#: Pub/Sub's pause before it delivers a message again.
-LOST_AFTER = timedelta(minutes=30)
 
 
 def deal(cloud: Cloud, request: Request, tables: Sequence[TableName], lanes: int) -> FanOut:

@@ -15,6 +15,7 @@ from datetime import timedelta
 from google.api_core.exceptions import NotFound
 from google.cloud import bigquery
 
+from bq_steward.purge._erase.two_people import has_lapsed
 from bq_steward.purge._model.dml import delete_sql
 from bq_steward.purge._model.matching import FALSE, TRUE
 from bq_steward.purge._model.records import Backup, Deletion, Finding, Plan, Verdict
@@ -71,7 +72,7 @@ def authorize(cloud: Cloud, request: Request) -> None:
     if not request.approvals:
         raise InputError(f"Request {request.id} has not been applied. Nothing was erased.")
     check_allowed(cloud, request.plan.selection)
-    if not request.is_open(cloud.now()):
+    if not request.is_open(cloud.now()) or has_lapsed(cloud, request):
         raise Stopped(f"Request {request.id} was stopped.")
 
 

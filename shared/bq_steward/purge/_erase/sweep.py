@@ -9,11 +9,11 @@ from functools import cache, partial
 
 from google.api_core.exceptions import NotFound
 
-from bq_steward.purge._erase.lanes import LOST_AFTER, may_start
+from bq_steward.purge._erase.lanes import may_start
 from bq_steward.purge._erase.recounts import changed, recent, version_of
 from bq_steward.purge._model.progress import fold
 from bq_steward.purge._model.records import CountedShard, FanOut, Finding, Recount, Rest
-from bq_steward.purge._model.requests import OPEN_FOR
+from bq_steward.purge._model.requests import LOST_AFTER, OPEN_FOR
 from bq_steward.purge._tables.state import (
     COUNTED,
     DECISIONS,

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from bq_steward.purge._model.records import Finding, Recount
-from bq_steward.purge._model.requests import History
+from bq_steward.purge._model.requests import LOST_AFTER, History
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted
 
@@ -51,6 +51,8 @@ def fold(
         and all(finding.state in ("clean", "vanished") for finding in news)
     )
     attempt = recounts[-1] if recounts and recounts[-1].approvals == approvals else None
+    if handed := _handed_over(request, now):
+        return Progress(*handed, shards, last)
     state, reason = _decided(request, proven) or _unfinished(shards, attempt)
     if state in ("running", "waiting") and not request.is_open(now):
         state, reason = "failed", f"{reason} Its approval ran out: apply it again."
@@ -64,6 +66,17 @@ def _shard(finding: Finding, approvals: int) -> ShardProgress:
     if finding.state in ("waiting", "failed") and finding.approvals < approvals:
         return ShardProgress("pending")
     return ShardProgress(finding.state, finding.reason)
+
+
+def _handed_over(request: History, now: datetime) -> tuple[State, str] | None:
+    so_far = request.handover
+    if so_far is None or request.last("restored"):
+        return None
+    if so_far.state == "failed":
+        return "failed", f"The worker's restore failed. {so_far.reason} Mend that, and run it again."
+    if now - so_far.at > LOST_AFTER:
+        return None
+    return "running", f"The worker is restoring it: {counted(so_far.tables, 'table')} so far."
 
 
 def _decided(request: History, proven: bool) -> tuple[State, str] | None:

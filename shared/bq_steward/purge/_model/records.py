@@ -197,6 +197,32 @@ class Decision(Event):
     max_cost: float | None = None
 
 
+class Signature(Event):
+    """Who put their name to a plan. Only the job proves it."""
+
+    request: str
+    fingerprint: str
+    by: str
+    at: datetime
+    job: str = ""
+
+
+class Handover(Event):
+    """How far the worker is with a restore that it was handed."""
+
+    request: str
+    #: The time of the `restoring` decision that it carries out.
+    asked: datetime
+    at: datetime
+    partial: bool = False
+    state: Literal["running", "restored", "failed"] = "running"
+    reason: str = ""
+    #: How many are behind it, in the order of their names, and each way in which one ended.
+    tables: int = 0
+    outcomes: tuple[str, ...] = ()
+    notes: tuple[TableNote, ...] = ()
+
+
 class Backup(Event):
     """A round's snapshot. It is recorded before it is taken, and again with its job."""
 

@@ -6,12 +6,17 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TypedDict
 
-from bq_steward.purge._model.records import Decision, Plan
+from bq_steward.purge._model.records import Decision, Handover, Plan
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.warehouse.shards import as_shard
 
 #: How long a plan waits for its first `apply`.
 PLAN_LIFE = timedelta(days=14)
+#: Well within the six months for which BigQuery remembers the jobs of rounds and signatures.
+RENEWABLE_FOR = timedelta(days=90)
+#: Work is taken for lost after this long without news: a step lasts up to 10 minutes, and so does
+#: Pub/Sub's pause before it delivers a message again.
+LOST_AFTER = timedelta(minutes=30)
 #: How long an `apply` lets rows be erased: past GA4's last rewrite of that day's shard.
 OPEN_FOR = timedelta(days=5)
 #: GA4 rewrites a shard for three days. The fourth is for time zones and late sweeps.
@@ -37,6 +42,7 @@ class History:
     plan: Plan
     #: Oldest first.
     decisions: tuple[Decision, ...]
+    handovers: tuple[Handover, ...] = ()
 
     @property
     def id(self) -> str:
@@ -44,6 +50,7 @@ class History:
 
     @property
     def approvals(self) -> list[Decision]:
+        """Each `apply`. A second person's approval is a `Signature`."""
         return [each for each in self.decisions if each.action == "applied"]
 
     @property
@@ -58,8 +65,26 @@ class History:
     def is_open(self, now: datetime) -> bool:
         return self.open_until is not None and now < self.open_until and not self.stopped
 
+    @property
+    def handover(self) -> Handover | None:
+        """The furthest news of the last restore, if the worker was handed it."""
+        asked = self.last("restoring")
+        news = (each for each in self.handovers if asked and each.asked == asked.at)
+        return max(news, key=lambda h: (h.tables, h.state != "running"), default=None)
+
+    @property
+    def timeline(self) -> tuple[Decision, ...]:
+        """The decisions, and the ends of the worker's restores: it may record no decision."""
+        ends = {each.asked: each.at for each in self.handovers if each.state == "restored"}
+        restored = [
+            each.model_copy(update={"action": "restored", "at": ends[each.at]})
+            for each in self.decisions
+            if each.action == "restoring" and each.at in ends
+        ]
+        return (*self.decisions, *restored)
+
     def last(self, action: str) -> Decision | None:
-        return next((each for each in reversed(self.decisions) if each.action == action), None)
+        return next((each for each in reversed(self.timeline) if each.action == action), None)
 
     def stamp(self, run: str, at: datetime) -> Stamp:
         return Stamp(request=self.id, run=run, approvals=len(self.approvals), at=at)

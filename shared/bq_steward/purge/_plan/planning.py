@@ -20,6 +20,7 @@ from bq_steward.purge._tables.backups import drop_ids, prepare_backup_dataset
 from bq_steward.purge._tables.copies import Erased, holders, survey_copies
 from bq_steward.purge._tables.counts import find_misfits, name_problems
 from bq_steward.purge._tables.shards import schemas_of
+from bq_steward.purge._tables.signatures import sign
 from bq_steward.purge._tables.state import PLANS, check_allowed
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
@@ -154,6 +155,8 @@ def store_plan(
         plan = plan.model_copy(
             update={"sql": str(sql or ""), "unrestorable": _unrestorable(plan, schemas)}
         )
+        if config.approvers:  # before anybody else can learn its id
+            sign(cloud, plan, "planned")
         PLANS.load(cloud, [plan])
         on_failure.pop_all()
     return plan

@@ -92,6 +92,9 @@ def _outcome(receipt: Receipt) -> Iterator[Mrkdwn]:
         yield line("{}", said)
     if receipt.reference:
         yield line("Reference: {}", receipt.reference)
+    if receipt.approved_by:
+        yield line("Planned by {}, approved by {}.", receipt.planned_by, some(receipt.approved_by))
+    yield from _bullets("Restore", [f"{n.table}: {n.reason}" for n in receipt.restore_notes])
     noted = [shard for shard in receipt.shards if shard.state not in ("clean", "pending")]
     yield from _bullets("Shards", [f"{s.table} {s.state}: {s.reason}" for s in noted])
     if receipt.skipped:

@@ -18,9 +18,11 @@ from bq_steward.purge._model.records import (
     IdList,
     Recount,
     Sighting,
+    Signature,
     TableNote,
 )
 from bq_steward.purge._model.requests import Round
+from bq_steward.purge._model.signatures import fingerprint
 from bq_steward.purge._tables.copies import (
     RECOVERABLE_FOR,
     Erased,
@@ -29,13 +31,14 @@ from bq_steward.purge._tables.copies import (
     news,
     survey_copies,
 )
+from bq_steward.purge._tables.signatures import approvers, read_signed
 from bq_steward.purge._tables.state import (
     BACKUPS,
-    DECISIONS,
+    CHECKED_APPROVALS,
     DELETIONS,
     FINDINGS,
-    PLANS,
     RECOUNTS,
+    REQUESTS,
     SIGHTINGS,
     Request,
     load_with,
@@ -47,7 +50,7 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.state import StateTable, Stored, read_together
 
-_PROGRESS: list[StateTable[Any]] = [FINDINGS, RECOUNTS, BACKUPS, DELETIONS, SIGHTINGS]
+_PROGRESS: list[StateTable[Any]] = [FINDINGS, RECOUNTS, BACKUPS, DELETIONS, SIGHTINGS, CHECKED_APPROVALS]
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +108,13 @@ class Receipt:
     ignore_case: bool = False
     #: Those of `rows_deleted` that were kept, and redacted.
     rows_redacted: int = 0
+    #: The second people, as BigQuery recorded them. `decisions` has who applied it.
+    approvals: tuple[Signature, ...] = ()
+    approved_by: tuple[str, ...] = ()
+    #: What an approval is of.
+    fingerprint: str = ""
+    #: What the worker's last restore could not put back.
+    restore_notes: tuple[TableNote, ...] = ()
 
     @property
     def incomplete(self) -> bool:
@@ -142,7 +152,7 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
     required(cloud.config.purge, "purge")
     since = cloud.now() - timedelta(days=days)
     stored = read_together(
-        cloud, [PLANS, DECISIONS, FINDINGS, RECOUNTS], since=since, set_apart=True
+        cloud, [*REQUESTS, FINDINGS, RECOUNTS], since=since, set_apart=True
     )
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     summaries = [
@@ -179,7 +189,7 @@ def _read(cloud: Cloud, ids: Sequence[str]) -> tuple[list[Receipt], list[Sightin
         own = Stored({table: events[request.id] for table, events in by_request.items()})
         seen = (*request.plan.copies, *(each.seen for each in own.of(SIGHTINGS)))
         remembered = list({copy.table: copy for copy in seen}.values())
-        receipt = _receipt(request, own, survey.at)
+        receipt = _with_approvals(cloud, _receipt(request, own, survey.at), request, own)
         receipt = _with_copies(receipt, request, own, survey, remembered)
         receipts.append(receipt)
         changed = news(survey, receipt.copies, remembered)
@@ -205,7 +215,9 @@ def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
         id_lists=plan.id_lists,
         planned_by=plan.planned_by,
         planned_at=plan.planned_at,
-        decisions=request.decisions,
+        decisions=request.timeline,
+        fingerprint=fingerprint(plan),
+        restore_notes=request.handover.notes if request.handover else (),
         rows=plan.rows,
         rows_deleted=sum(deletion.rows for deletion in effective),
         shards=_shards(request, progress, backups, deletions),
@@ -222,6 +234,22 @@ def _receipt(request: Request, own: Stored, now: datetime) -> Receipt:
         ignore_case=plan.selection.ignore_case,
         rows_redacted=sum(each.rows for each in effective if plan.selection.emptied_in(each.table)),
     )
+
+
+def _with_approvals(cloud: Cloud, receipt: Receipt, request: Request, own: Stored) -> Receipt:
+    """Those that were checked when rows changed stay, whoever the approvers are today."""
+    found = {a.job: a for a in own.of(CHECKED_APPROVALS) if a.fingerprint == receipt.fingerprint}
+    if listed := approvers(cloud):
+        with suppress(Forbidden):  # whoever only reads receipts may not see other people's jobs
+            signed = read_signed(cloud, request.plan)
+            found |= {each.job: each for each in signed.counting(listed)}
+            receipt = replace(receipt, planned_by=signed.planned_by)
+            # Whoever applies a plan that has no planner's signature gives it one.
+            is_due = signed.sponsor or not signed.counting(listed)
+            if receipt.state == "planned" and is_due and (objection := signed.objection(listed)):
+                receipt = replace(receipt, reason=objection)
+    approvals = tuple(sorted(found.values(), key=lambda each: each.at))
+    return replace(receipt, approvals=approvals, approved_by=tuple(each.by for each in approvals))
 
 
 def _with_copies(

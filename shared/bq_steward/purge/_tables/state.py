@@ -1,16 +1,16 @@
 """The purge's state tables, and the requests in them.
 
-Plans and decisions live in `purge_requests`, which only operators can write: they alone say what
+Plans and decisions live in `purge_requests`, which the worker cannot write: they alone say what
 may be erased. The rest lives in `purge`, which the worker writes: it only says how far the work is.
 """
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 from bq_steward.ledger._erasures import PLAN_MIGRATIONS, STAGES, record_erasure
 from bq_steward.ledger._reach import Action
@@ -24,11 +24,13 @@ from bq_steward.purge._model.records import (
     Deletion,
     FanOut,
     Finding,
+    Handover,
     Plan,
     Recount,
     Rest,
     Selection,
     Sighting,
+    Signature,
 )
 from bq_steward.purge._model.requests import History
 from bq_steward.runtime.cloud import Cloud
@@ -58,6 +60,13 @@ DECISIONS = StateTable(
     scope=_REQUEST,
     strict=True,
 )
+#: Tells `status` and dashboards of an approval. Its job is what counts.
+APPROVALS = StateTable("purge_requests", "approvals", Signature, lambda s: s.job, _REQUEST)
+#: Those that were found in BigQuery's records before rows changed. It outlasts the records.
+CHECKED_APPROVALS = StateTable(JOB, "checked_approvals", Signature, lambda s: s.job, _REQUEST)
+HANDOVERS = StateTable(
+    JOB, "handovers", Handover, lambda h: f"{h.asked.isoformat()} {h.tables} {h.state}", _REQUEST
+)
 BACKUPS = StateTable(JOB, "backups", Backup, lambda b: f"{b.table} {b.round}", _REQUEST)
 DELETIONS = StateTable(
     JOB, "deletions", Deletion, lambda d: f"{d.table} {d.round}", _REQUEST, first_wins=True
@@ -68,6 +77,11 @@ RECOUNTS = StateTable(JOB, "recounts", Recount, lambda r: r.run, _REQUEST)
 FAN_OUTS = StateTable(JOB, "fan_outs", FanOut, lambda f: f.run, _REQUEST)
 COUNTED = StateTable(JOB, "counted", CountedShard, lambda c: c.table, _REQUEST)
 RESTS = StateTable(JOB, "rests", Rest, _REQUEST, _REQUEST)
+
+#: What `requests_in` reads.
+REQUESTS: tuple[StateTable[Any], ...] = (PLANS, DECISIONS, HANDOVERS)
+
+T = TypeVar("T")
 
 _MOST_KEPT = 32
 # Somebody might prune the table by as many rows as are then added.
@@ -99,7 +113,9 @@ class Request(History):
 def load_request(cloud: Cloud, request_id: str) -> Request:
     if plan := recall(cloud, PLANS, request_id, request_id):
         required(cloud.config.purge, "purge")
-        return Request(plan, ()).refreshed(cloud)
+        request = Request(plan, ()).refreshed(cloud)
+        if not request.last("restoring"):  # else the worker may have news of it
+            return request
     [request], _ = load_with(cloud, [request_id], [])
     remember(cloud, PLANS, request.plan)
     return request
@@ -112,7 +128,7 @@ def load_with(
     required(cloud.config.purge, "purge")
     if not all(re.fullmatch(REQUEST_ID, each) for each in ids):
         raise InputError("That is no purge request's id. `bq-steward purge list` shows them.")
-    stored = read_together(cloud, [PLANS, DECISIONS, *tables], scopes=ids)
+    stored = read_together(cloud, [*REQUESTS, *tables], scopes=ids)
     found = {request.id: request for request in requests_in(stored)}
     if missing := [each for each in ids if each not in found]:
         raise InputError(
@@ -123,12 +139,15 @@ def load_with(
 
 def load_requests(cloud: Cloud, *, since: datetime | None = None) -> list[Request]:
     """The requests planned since then, oldest first."""
-    return requests_in(read_together(cloud, [PLANS, DECISIONS], since=since))
+    return requests_in(read_together(cloud, REQUESTS, since=since))
 
 
 def requests_in(stored: Stored) -> list[Request]:
-    decisions = stored.by_scope(DECISIONS)
-    return [Request(plan, tuple(decisions[plan.id])) for plan in stored.of(PLANS)]
+    decisions, handovers = stored.by_scope(DECISIONS), stored.by_scope(HANDOVERS)
+    return [
+        Request(plan, tuple(decisions[plan.id]), tuple(handovers[plan.id]))
+        for plan in stored.of(PLANS)
+    ]
 
 
 def check_allowed(cloud: Cloud, selection: Selection) -> None:
@@ -154,6 +173,16 @@ def recall(cloud: Cloud, table: StateTable[E], scope: str, key: str) -> E | None
     return _kept.get((table.table(cloud), scope, key))
 
 
+def lately(cloud: Cloud, plan: Plan, look: Callable[[], T]) -> T:
+    """What `look` found out about this very plan, under this configuration, in the last minutes."""
+    key, about = (APPROVALS.table(cloud), plan.id, ""), (plan, cloud.config)
+    seen, until, found = _kept.get(key, (None, 0, None))
+    if seen != about or time.monotonic() > until:
+        found = look()
+        _keep(key, (about, time.monotonic() + _TRUSTED_SECONDS, found))
+    return cast(T, found)
+
+
 def claimants(request: Request, known: Sequence[Request]) -> list[Request]:
     """The other applied, unrestored requests that may be about the same rows."""
     datasets = set(request.plan.selection.datasets)
@@ -174,6 +203,11 @@ def record_decision(
     return request.decide(
         cloud, Decision(request=request.id, action=action, by=by, at=at, **limits)
     )
+
+
+def record_restored(cloud: Cloud, request: Request, at: datetime) -> None:
+    """Tell the other jobs, as the decision `restored` would."""
+    record_erasure(cloud, request.id, request.plan.selection, "restored", at)
 
 
 def read_progress(cloud: Cloud, request: Request) -> Progress:

@@ -1,8 +1,9 @@
 """The `purge` section."""
 
+import re
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from bq_steward.runtime.config.section import Section
 from bq_steward.runtime.names import DatasetName
@@ -21,6 +22,20 @@ class PurgeConfig(Section):
     """The estimated cost above which a plan needs an explicit higher limit."""
     concurrency: int = Field(20, ge=1, le=100)
     """Shards in work at once. BigQuery runs at most 100 snapshot jobs at a time."""
+    approvers: tuple[str, ...] = ()
+    """If there are any, one who did not make a plan must approve it. Addresses, not groups."""
+
+    @field_validator("approvers")
+    @classmethod
+    def _people(cls, approvers: tuple[str, ...]) -> tuple[str, ...]:
+        addresses = [re.sub("^(serviceAccount|user):", "", each.strip()) for each in approvers]
+        for address in addresses:
+            if not re.fullmatch(r"[^@\s:*,;<>]+@[^@\s*,;<>]+", address):
+                raise ValueError(
+                    f'"{address[:200]}" is no account. Write one plain address for each person, '
+                    "such as dpo@example.com. BigQuery records no group as a caller."
+                )
+        return tuple(dict.fromkeys(address.lower() for address in addresses))
 
     @model_validator(mode="after")
     def _backups_apart(self) -> Self:
