@@ -200,7 +200,9 @@ def test_a_fingerprint_survives_storage_and_any_order_of_a_set(team):
     assert fingerprint(stored) == fingerprint(made) != fingerprint(plan)
 
 
-@pytest.mark.parametrize("entry", ["group:dpo@example.com", "dpo", "*@example.com", f"{ANN}, {BEN}"])
+@pytest.mark.parametrize(
+    "entry", ["group:dpo@example.com", "dpo", "*@example.com", f"{ANN}, {BEN}"]
+)
 def test_an_approver_is_one_account(purge, entry):
     with pytest.raises(InputError, match="is no account"):
         purge.configure(approvers=[entry])

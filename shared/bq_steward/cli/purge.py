@@ -213,7 +213,9 @@ def restore(
     invocation.confirm(
         f"Stop request {request.id}, and put back what it erased ({rows} planned)?", yes
     )
-    invocation.resume = f"Finish with `bq-steward purge restore {request.id}{' --remote' * remote}`."
+    invocation.resume = (
+        f"Finish with `bq-steward purge restore {request.id}{' --remote' * remote}`."
+    )
     invocation.record("purge", request.id)
     done = purge.restore_request(invocation.cloud, request, partial=partial, remote=remote)
     if remote:

@@ -36,7 +36,13 @@ def _judge(config: Config, stored: Stored, _runs: Sequence[Run], now: datetime) 
         state = fold(request, findings[name], recounts[name], now).state
         if state in ("running", "waiting", "failed"):
             unfinished.append(name)
-        news = (request.decisions, request.handovers, findings[name], recounts[name], fan_outs[name])
+        news = (
+            request.decisions,
+            request.handovers,
+            findings[name],
+            recounts[name],
+            fan_outs[name],
+        )
         heard = max((each.at for events in news for each in events), default=now)
         signed = Signed(request.plan, tuple(approvals[name]))
         unapproved = bool(approvers) and not signed.counting(approvers)

@@ -144,7 +144,12 @@ def read_claims(cloud: Cloud, request: Request) -> list[Claim]:
 
 
 def restore_shards(
-    cloud: Cloud, plan: Plan, deletions: Sequence[Deletion], claims: Sequence[Claim], *, patient: bool = False
+    cloud: Cloud,
+    plan: Plan,
+    deletions: Sequence[Deletion],
+    claims: Sequence[Claim],
+    *,
+    patient: bool = False,
 ) -> list[RestoredShard]:
     """A `patient` caller will come again, so a fault that passes is raised and fails no shard."""
     rounds = defaultdict(list)

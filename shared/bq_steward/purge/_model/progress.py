@@ -73,7 +73,10 @@ def _handed_over(request: History, now: datetime) -> tuple[State, str] | None:
     if so_far is None or request.last("restored"):
         return None
     if so_far.state == "failed":
-        return "failed", f"The worker's restore failed. {so_far.reason} Mend that, and run it again."
+        return (
+            "failed",
+            f"The worker's restore failed. {so_far.reason} Mend that, and run it again.",
+        )
     if now - so_far.at > LOST_AFTER:
         return None
     return "running", f"The worker is restoring it: {counted(so_far.tables, 'table')} so far."

@@ -50,7 +50,14 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.state import StateTable, Stored, read_together
 
-_PROGRESS: list[StateTable[Any]] = [FINDINGS, RECOUNTS, BACKUPS, DELETIONS, SIGHTINGS, CHECKED_APPROVALS]
+_PROGRESS: list[StateTable[Any]] = [
+    FINDINGS,
+    RECOUNTS,
+    BACKUPS,
+    DELETIONS,
+    SIGHTINGS,
+    CHECKED_APPROVALS,
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,9 +158,7 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
     """Those planned in the last `days`, newest first. One that cannot be read is `failed`."""
     required(cloud.config.purge, "purge")
     since = cloud.now() - timedelta(days=days)
-    stored = read_together(
-        cloud, [*REQUESTS, FINDINGS, RECOUNTS], since=since, set_apart=True
-    )
+    stored = read_together(cloud, [*REQUESTS, FINDINGS, RECOUNTS], since=since, set_apart=True)
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     summaries = [
         Summary(request_id, "failed", row.reason, "", (), "", row.recorded_at, 0)
