@@ -3,8 +3,14 @@ locals {
   grantees = merge(
     { for account in keys(local.accounts) : account => account },
     { for address in local.config.mart_principals : address => "marts" },
+    { for member in local.requesters : member => "requesters" },
   )
-  members = merge({ for name, account in google_service_account.account : name => account.member }, local.mart_members)
+  members = merge(
+    { for name, account in google_service_account.account : name => account.member },
+    local.mart_members,
+    { for member in local.requesters : member => member },
+  )
+  requesters = [for member in var.purge_requesters : member if contains(local.config.jobs, "purge")]
 
   project_grants = merge(flatten([
     for grantee, row in local.grantees : [
@@ -29,6 +35,14 @@ locals {
       }
     ]
   ])...)
+
+  # Identifiers are in purge_<id>_ids. A backup is purge_<id>_<digest>_r<round>_<table>, and its
+  # table's name may end alike.
+  is_id_table = join(" && ", [
+    "resource.name.startsWith(\"%spurge_\")",
+    "(resource.name.endsWith(\"_ids\") || resource.name.endsWith(\"_ids_loading\"))",
+    "resource.name.extract(\"/tables/purge_{backup}_r\") == \"\"",
+  ])
 
   # A project's custom role can be granted only in that project, so each gets its own copy.
   role_copies = distinct([
@@ -69,7 +83,10 @@ resource "google_project_iam_member" "table_grant" {
   condition {
     title = "Only ${each.value.table}"
     expression = join(" && ", [
-      "resource.name == \"projects/${each.value.project}/datasets/${each.value.dataset}/tables/${each.value.table}\"",
+      format(
+        each.value.role == "id_keeper" ? local.is_id_table : "resource.name == \"%s${each.value.table}\"",
+        "projects/${each.value.project}/datasets/${each.value.dataset}/tables/",
+      ),
       "resource.type == \"bigquery.googleapis.com/Table\"",
       "resource.service == \"bigquery.googleapis.com\"",
     ])
@@ -81,10 +98,11 @@ resource "google_project_iam_member" "table_grant" {
 resource "google_bigquery_dataset_access" "grant" {
   for_each = local.dataset_grants
 
-  project       = each.value.project
-  dataset_id    = each.value.dataset
-  role          = local.role_names["${each.value.project} ${each.value.role}"]
-  user_by_email = split(":", local.members[each.value.grantee])[1]
+  project        = each.value.project
+  dataset_id     = each.value.dataset
+  role           = local.role_names["${each.value.project} ${each.value.role}"]
+  group_by_email = startswith(each.value.grantee, "group:") ? split(":", each.value.grantee)[1] : null
+  user_by_email  = startswith(each.value.grantee, "group:") ? null : split(":", local.members[each.value.grantee])[1]
 
   depends_on = [google_bigquery_dataset.own]
 }

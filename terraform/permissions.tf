@@ -30,6 +30,11 @@ locals {
     backup_writer = ["tables.create", "tables.updateData", "tables.deleteSnapshot", "tables.delete"]
     # Identifiers are loaded into a table and frozen as a snapshot, whose expiry is put off.
     backup_keeper = ["tables.createSnapshot", "tables.update"]
+    # A requester's table of identifiers, from its load to its end.
+    id_keeper = [
+      "tables.get", "tables.getData", "tables.updateData", "tables.createSnapshot", "tables.update", "tables.deleteSnapshot", "tables.delete",
+    ]
+    table_creator = ["tables.create", "datasets.get", "datasets.getIamPolicy"]
     # A command joins the register with a list of its own, and then drops the list.
     list_dropper = ["tables.delete"]
   }
@@ -50,7 +55,16 @@ locals {
     for name in setunion(local.config.backup_dataset[*], local.config.views[*].source, local.view_datasets) : local.dataset_ids[name].project
   ])
 
-  # Account => role => projects. `marts` stands for each of pricing.principals.
+  # A plan names the tables' recent readers and what lies downstream.
+  planning_roles = {
+    job_follower                    = [local.project]
+    "roles/bigquery.metadataViewer" = local.known_projects
+    "roles/bigquery.resourceViewer" = local.purge_context
+    "roles/datalineage.viewer"      = local.purge_context
+  }
+
+  # Account => role => projects. `marts` stands for each of pricing.principals, and `requesters` for
+  # each of purge_requesters.
   project_roles = {
     lineage = {
       job_runner                      = [local.project]
@@ -73,13 +87,8 @@ locals {
       job_follower                    = [local.project]
       "roles/bigquery.metadataViewer" = local.known_projects
     }
-    # A plan names the tables' recent readers and what lies downstream.
-    purge = {
-      job_follower                    = [local.project]
-      "roles/bigquery.metadataViewer" = local.known_projects
-      "roles/bigquery.resourceViewer" = local.purge_context
-      "roles/datalineage.viewer"      = local.purge_context
-    }
+    purge      = local.planning_roles
+    requesters = local.planning_roles
     pricing = {
       job_runner                      = [local.project]
       "roles/bigquery.metadataViewer" = setunion(local.config.mart_job_projects, local.config.table_projects, var.mart_data_projects)
@@ -138,6 +147,14 @@ locals {
       backup_writer = local.config.backup_dataset[*]
       backup_keeper = local.config.backup_dataset[*]
     }
+    # They can neither change a row nor read or drop a backup.
+    requesters = {
+      state_writer  = concat(local.state.purge_requests, local.erasure_state)
+      list_dropper  = local.state.erasure_register
+      state_reader  = concat(local.state.purge, local.state.unused)
+      table_reader  = setunion(local.config.purge_datasets, local.config.audit_log[*].dataset)
+      table_creator = concat(local.state.purge, local.config.backup_dataset[*])
+    }
     pricing = {
       state_writer = local.state.pricing
     }
@@ -150,6 +167,15 @@ locals {
   table_roles = {
     purge = {
       state_reader = local.other_directories
+    }
+    requesters = {
+      state_reader = local.other_directories
+      # Not the findings, the recounts or the checked approvals, on which a receipt rests.
+      state_appender = [
+        for pair in setproduct(local.state.purge, ["deletions", "erasures", "handovers", "posts", "runs", "sightings"]) :
+        merge(local.dataset_ids[pair[0]], { table = pair[1] })
+      ]
+      id_keeper = [for name in local.config.backup_dataset[*] : merge(local.dataset_ids[name], { table = "identifiers" })]
     }
     # A mart records that an edition refused it, so that its next run goes elsewhere.
     marts = {

@@ -19,6 +19,7 @@ locals {
       for member in var.view_sync_publishers : "view-sync ${member}" => { topic = "view-sync", member = member }
       if contains(local.config.jobs, "views")
     },
+    { for member in local.requesters : "shard-purge-worker ${member}" => { topic = "shard-purge-worker", member = member } },
   )
 }
 

@@ -176,6 +176,18 @@ variable "status_readers" {
   }
 }
 
+variable "purge_requesters" {
+  description = "Who may plan, approve and hand over purges and restores under their own names, with no right to change the data. Include each of purge.approvers."
+  type        = set(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for member in var.purge_requesters : can(regex(local.member_pattern, member))])
+    error_message = "A requester is group:ADDRESS, user:ADDRESS or serviceAccount:ADDRESS."
+  }
+}
+
 variable "purge_operators" {
   description = "Who may impersonate the purge account, and so plan, apply and restore purges."
   type        = set(string)
@@ -188,8 +200,8 @@ variable "purge_operators" {
   }
 
   validation {
-    condition     = length(var.purge_operators) > 0 || !contains(local.config.jobs, "purge")
-    error_message = "steward.yaml has a purge section: name who may purge in purge_operators."
+    condition     = length(var.purge_operators) + length(var.purge_requesters) > 0 || !contains(local.config.jobs, "purge")
+    error_message = "steward.yaml has a purge section: name who may purge in purge_operators or purge_requesters."
   }
 }
 

@@ -3,6 +3,7 @@
 The first schedules kill the worker at each point of an undisturbed purge in turn: before and after
 every call. The others draw their faults from their seed, and `--first N --schedules 1` repeats one.
 With `--batches` each purge is a keyed batch of two stages, which also redacts a partitioned table.
+With `--approvals` it needs a second person, is first handed over without one, and the worker restores it.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.logs import log_to
 from tests.faults.process import Process
 from tests.faults.schedule import Schedule
+from tests.faults.two_people import APPROVER, TwoPeople
 from tests.faults.site import SECRET
 from tests.harness.figures import print_figures
 from tests.purge.warehouse import CONFIG, FUNCTION, WORKER, grant_worker
@@ -38,13 +40,15 @@ _SCHEDULES_PER_SANDBOX = 20
 class Stage:
     """A sandbox, an operator, and two workers with the worker's own permissions."""
 
-    def __init__(self, sandbox, folder, batches):
+    def __init__(self, sandbox, folder, batches, approvals):
         self.sandbox, self.batches = sandbox, batches
         datasets = [f"acme.site_{number}" for number in range(_SCHEDULES_PER_SANDBOX)]
         self._datasets = iter(datasets)
-        config = Config(
-            project="acme-ops", slack={"channel": "C1"}, purge=CONFIG | {"datasets": datasets}
-        )
+        purge = CONFIG | {"datasets": datasets, "approvers": [APPROVER] if approvals else []}
+        config = Config(project="acme-ops", slack={"channel": "C1"}, purge=purge)
+        self.kind = TwoPeople if approvals else Schedule
+        sandbox.grant(APPROVER, "*", "bigquery.*")
+        self.approver = Process(config, APPROVER, sandbox.now)
         grant_worker(sandbox, *datasets)
         sandbox.call("PUT", f"/v1/{config.topic(FUNCTION)}", {})
         self.operator = Process(config, None, sandbox.now)
@@ -65,36 +69,36 @@ class Stage:
 
 
 @contextmanager
-def new_stage(batches=False):
+def new_stage(batches=False, approvals=False):
     with (
         Sandbox() as server,
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, BQ_STEWARD_SANDBOX=server.url, NO_GCE_CHECK="true"),
     ):
-        yield Stage(Remote(server.url), folder, batches)
+        yield Stage(Remote(server.url), folder, batches, approvals)
 
 
 def kill_points(stage):
     """Each point of an undisturbed purge, once the state tables exist."""
     for _ in range(2):
-        schedule = Schedule(stage, 0, calm=True)
+        schedule = stage.kind(stage, 0, calm=True)
         schedule.run()
     return sorted(each for each in schedule.trace if isinstance(each[0], int))
 
 
 def run_schedule(stage, seed, points):
     if seed >= len(points):
-        return Schedule(stage, seed).run()
-    events = Schedule(stage, seed, calm=True, kill_at=points[seed]).run()
+        return stage.kind(stage, seed).run()
+    events = stage.kind(stage, seed, calm=True, kill_at=points[seed]).run()
     assert events["kills"] == 1, f"the worker never came to {points[seed]}"
     return events
 
 
-def run_some(seeds, points, batches):
+def run_some(seeds, points, batches, approvals):
     """The events of these schedules, and how many broke an invariant."""
     totals, broken = Counter(), 0
-    with new_stage(batches) as stage:
-        Schedule(stage, 0, calm=True).run()  # creates the state tables
+    with new_stage(batches, approvals) as stage:
+        stage.kind(stage, 0, calm=True).run()  # creates the state tables
         for seed in seeds:
             try:
                 totals += run_schedule(stage, seed, points)
@@ -111,16 +115,18 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--batches", action="store_true")
+    parser.add_argument("--approvals", action="store_true")
     arguments = parser.parse_args()
     began = time.monotonic()
-    with new_stage(arguments.batches) as stage:
+    kinds = {"batches": arguments.batches, "approvals": arguments.approvals}
+    with new_stage(**kinds) as stage:
         points = kill_points(stage)
     seeds = range(arguments.first, arguments.first + arguments.schedules)
     size = _SCHEDULES_PER_SANDBOX - 1
     shares = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
         results = list(
-            pool.map(partial(run_some, points=points, batches=arguments.batches), shares)
+            pool.map(partial(run_some, points=points, **kinds), shares)
         )
     broken = sum(count for _, count in results)
     events = sum((totals for totals, _ in results), Counter())

@@ -56,7 +56,7 @@ class Schedule:
             plan = plan_batch(cloud, self.site.batch())
         else:
             plan = plan_purge(cloud, self._ask())
-        self.request = approve(cloud, load_request(cloud, plan.id), Limits())
+        self.request = self._apply(load_request(cloud, plan.id))
         self.heard += self.stage.operator.sent
         self.sandbox.settings(job_seconds=0.03 if self._slow else 0)
         self.queue.append(Resume(request=self.request.id).encode())
@@ -80,6 +80,9 @@ class Schedule:
         assert SECRET not in said + self.sandbox.slack_text(), "an identifier leaked"
         assert KEY not in said + self.sandbox.slack_text(), "the key leaked"
         return self.events
+
+    def _apply(self, request):
+        return approve(self.stage.operator.cloud, request, Limits())
 
     def _ask(self):
         tables = [TableName.parse(self.site.family)]

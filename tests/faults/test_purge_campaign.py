@@ -25,3 +25,12 @@ def test_they_hold_for_a_batch_that_redacts():
         deletes = [seed for seed, (_, (kind, _, _)) in enumerate(points) if "purge-delete" in kind]
         events = [run_schedule(stage, seed, points) for seed in (*deletes[-2:], 400, 401, 402)]
     assert sum(each["kills"] for each in events) > 2
+
+
+def test_they_hold_with_two_people_and_a_restore_by_the_worker():
+    with new_stage(approvals=True) as stage:
+        points = kill_points(stage)
+        inserts = [seed for seed, (_, (kind, _, _)) in enumerate(points) if "purge-restore" in kind]
+        events = [run_schedule(stage, seed, points) for seed in (*inserts[-2:], 600, 601, 602)]
+    assert sum(each["kills"] for each in events) > 2
+    assert all(each["restores by the worker"] for each in events[:2])

@@ -19,6 +19,8 @@ PREDEFINED = {
     "roles/datalineage.viewer": ["datalineage.events.get", "datalineage.locations.searchLinks"],
     "roles/pubsub.publisher": ["pubsub.topics.publish"],
 }
+#: Stands for the tables of a dataset that hold a request's identifiers.
+ID_TABLES = "purge_*_ids"
 
 
 class Right(NamedTuple):
@@ -28,6 +30,9 @@ class Right(NamedTuple):
 
     def covers(self, need):
         inside = f"{need.resource}.".startswith(f"{self.resource}.")
+        if self.resource.endswith(ID_TABLES):
+            home = re.escape(self.resource.removesuffix(ID_TABLES))
+            inside = re.fullmatch(rf"{home}purge_(?!.*_r).*_ids(_loading)?", need.resource) is not None
         return self.permission == need.permission and inside
 
     @property
@@ -105,8 +110,10 @@ class Plan:
 
 
 def _scope(binding):
-    """The project, or the one table to which the binding's condition narrows it."""
+    """The project, or the tables to which the binding's condition narrows it."""
     conditions = " ".join(each["expression"] for each in binding["condition"])
+    if ids := re.match(r'resource.name.startsWith\("projects/(.+?)/datasets/(\w+)/tables/purge_"', conditions):
+        return ".".join([*ids.groups(), ID_TABLES])
     table = re.match(r'resource.name == "projects/(.+)/datasets/(.+)/tables/(\w+)" &&', conditions)
     return ".".join(table.groups()) if table else binding["project"]
 

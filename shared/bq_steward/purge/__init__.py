@@ -7,10 +7,12 @@ from bq_steward.runtime._offers import lazily
 if TYPE_CHECKING:
     from bq_steward.purge._commands import apply_request, cancel_request, restore_request
     from bq_steward.purge._erase.approval import Limits, check_applicable
+    from bq_steward.purge._erase.two_people import Approval, approve_request, check_approvable
     from bq_steward.purge._model.matching import ID_TYPES, comparable, every_partition, keyed
     from bq_steward.purge._model.records import IdColumn, Kind, Part, Plan
     from bq_steward.purge._model.requests import PLAN_LIFE
     from bq_steward.purge._model.shapes import why_unredactable
+    from bq_steward.purge._model.signatures import fingerprint
     from bq_steward.purge._plan.batches import BatchAsk, plan_batch
     from bq_steward.purge._plan.identifiers import NO_VALUE, as_numbers, clean_id, id_fault
     from bq_steward.purge._plan.planning import Ask, plan_purge
@@ -36,6 +38,7 @@ __all__ = [
     "ID_TYPES",
     "NO_VALUE",
     "PLAN_LIFE",
+    "Approval",
     "Ask",
     "BatchAsk",
     "IdColumn",
@@ -49,13 +52,16 @@ __all__ = [
     "Summary",
     "announce",
     "apply_request",
+    "approve_request",
     "as_numbers",
     "cancel_request",
     "check_applicable",
+    "check_approvable",
     "check_setup",
     "clean_id",
     "comparable",
     "every_partition",
+    "fingerprint",
     "hidden_rows",
     "id_fault",
     "keyed",

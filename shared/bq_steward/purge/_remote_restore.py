@@ -21,8 +21,10 @@ def hand_over(cloud: Cloud, request: Request, *, partial: bool) -> None:
 def restore_some(cloud: Cloud, request: Request) -> bool:
     """Put back the next tables' rows, and say whether more are to come."""
     so_far = request.handover
-    if so_far is None or not request.approvals:
+    if not (request.last("restoring") and request.approvals):
         raise InputError(f"Nobody asked the worker to restore request {request.id}.")
+    if so_far is None:  # an operator has taken over since
+        return False
     if so_far.state == "running":
         try:
             so_far = _advanced(cloud, request, so_far)

@@ -22,7 +22,9 @@ module "steward" {
   }
   view_sync_publishers = ["serviceAccount:ingest@acme.iam.gserviceaccount.com"]
 
-  purge_operators = ["group:privacy@example.com"]
+  # With purge.approvers in steward.yaml, it takes two of them to erase anything.
+  purge_requesters = ["group:privacy-desk@example.com", "user:dpo@example.com"]
+  purge_operators  = ["group:privacy@example.com"]
 }
 
 output "steward" {
