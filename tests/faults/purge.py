@@ -3,7 +3,7 @@
 The first schedules kill the worker at each point of an undisturbed purge in turn: before and after
 every call. The others draw their faults from their seed, and `--first N --schedules 1` repeats one.
 With `--batches` each purge is a keyed batch of two stages, which also redacts a partitioned table.
-With `--approvals` it needs a second person, is first handed over without one, and the worker restores it.
+With `--approvals` each is first handed over without its second person, and the worker restores it.
 """
 
 import argparse
@@ -29,8 +29,8 @@ from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.logs import log_to
 from tests.faults.process import Process
 from tests.faults.schedule import Schedule
-from tests.faults.two_people import APPROVER, TwoPeople
 from tests.faults.site import SECRET
+from tests.faults.two_people import APPROVER, TwoPeople
 from tests.harness.figures import print_figures
 from tests.purge.warehouse import CONFIG, FUNCTION, WORKER, grant_worker
 
@@ -125,9 +125,7 @@ def main():
     size = _SCHEDULES_PER_SANDBOX - 1
     shares = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
-        results = list(
-            pool.map(partial(run_some, points=points, **kinds), shares)
-        )
+        results = list(pool.map(partial(run_some, points=points, **kinds), shares))
     broken = sum(count for _, count in results)
     events = sum((totals for totals, _ in results), Counter())
     figures = {

@@ -32,7 +32,9 @@ class Right(NamedTuple):
         inside = f"{need.resource}.".startswith(f"{self.resource}.")
         if self.resource.endswith(ID_TABLES):
             home = re.escape(self.resource.removesuffix(ID_TABLES))
-            inside = re.fullmatch(rf"{home}purge_(?!.*_r).*_ids(_loading)?", need.resource) is not None
+            inside = (
+                re.fullmatch(rf"{home}purge_(?!.*_r).*_ids(_loading)?", need.resource) is not None
+            )
         return self.permission == need.permission and inside
 
     @property
@@ -112,7 +114,9 @@ class Plan:
 def _scope(binding):
     """The project, or the tables to which the binding's condition narrows it."""
     conditions = " ".join(each["expression"] for each in binding["condition"])
-    if ids := re.match(r'resource.name.startsWith\("projects/(.+?)/datasets/(\w+)/tables/purge_"', conditions):
+    if ids := re.match(
+        r'resource.name.startsWith\("projects/(.+?)/datasets/(\w+)/tables/purge_"', conditions
+    ):
         return ".".join([*ids.groups(), ID_TABLES])
     table = re.match(r'resource.name == "projects/(.+)/datasets/(.+)/tables/(\w+)" &&', conditions)
     return ".".join(table.groups()) if table else binding["project"]

@@ -11,6 +11,7 @@ from itertools import count, takewhile
 from typing import Literal
 
 from google.api_core.exceptions import NotFound
+from google.cloud import bigquery
 
 from bq_steward.purge._model.records import Plan, Signature
 from bq_steward.purge._model.signatures import Signed, fingerprint, is_among
@@ -74,7 +75,7 @@ def _find(cloud: Cloud, plan: Plan, role: Role, number: int = 0) -> Signature | 
         job = cloud.bigquery.get_job(f"{_job_id(plan, role, number)}_0", **cloud.limits)
     except NotFound:
         return None
-    text = _TEXT.fullmatch(job.query) if job.job_type == "query" and job.user_email else None
+    text = _TEXT.fullmatch(job.query) if isinstance(job, bigquery.QueryJob) else None
     return Signature(
         request=plan.id,
         fingerprint=text[1] if text else "",
