@@ -98,7 +98,8 @@ def test_no_row_stands_for_a_person(team, sandbox):
     APPROVALS.load(team.purge.cloud, [forged])
     for number, person in enumerate((ANN, CAT)):  # what `approve` would run, if it let them
         job_id = f"bq_steward_purge_{request}_approved{number}_0"
-        sandbox.client("acme-ops", person).query(f"SELECT '{exact}'", job_id=job_id).result()
+        client = sandbox.client("acme-ops", person)
+        client.query(f"SELECT '{exact}'", job_id=job_id, job_retry=None).result()
     assert "second person" in team.refusal(ANN, "apply", request)
     assert "second person" in team.worker_erases_nothing(request)
     assert team.run(ANN, "status", request).json["approved_by"] == []
@@ -181,7 +182,7 @@ def test_the_workers_check_runs_no_job_and_is_not_repeated_for_each_shard(team, 
 
     def looks_for(table):
         before = len(sandbox.requests())
-        shard = EraseShard(request=request, table=TableName.parse(table), run="0" * 16, shards=2)
+        shard = EraseShard(request=request, table=TableName.parse(table), run="0" * 16, shards=9)
         assert steward.push(FUNCTION, shard).json["outcome"] == "done"
         return [c["method"] for c in sandbox.requests()[before:] if "_approved0" in c["path"]]
 
