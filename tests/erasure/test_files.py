@@ -31,6 +31,7 @@ WANTED = [
     "text",
     [
         "email,user_id,reference,received\nann@example.com,7,T-1,2026-03-14\n,8,,\n",
+        "```\nemail,user_id,reference,received\nann@example.com,7,T-1,14 Mar 2026\n,8\n```\n",
         "Requests, March\n\nE-Mail;User ID;Reference;Received\r\n"
         'ann@example.com ;007;T-1;14.03.2026\r\n;;;\r\nN/A;="8"\r\n',
         "\ufeffreceived\treference\tUSER_ID\temail\n"

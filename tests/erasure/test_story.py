@@ -19,11 +19,19 @@ from tests.erasure.shop import (
 )
 
 GONE = ("ann", "bob", "cyd")
+COUNSEL = "counsel@example.com"
 SECRETS = [text for name in GONE for text in (email(name), str(IDS[name]), phone(name))]
 
 
 def test_three_people_are_erased_and_kept_erased(shop):
     sandbox = shop.sandbox
+    shop.configure(purge={"approvers": [COUNSEL]})
+    sandbox.grant(COUNSEL, "*", "*")
+
+    def approve_and_apply(plan):
+        shop.run("purge", "approve", plan["id"], "--yes", "--impersonate", COUNSEL)
+        assert shop.run("purge", "apply", plan["id"], "--yes")["state"] == "done"
+
     assert shop.statuses() == {
         **dict.fromkeys((USERS, EVENTS, ORDERS, CARTS, MART), "covered"),
         INVOICES: "redacted",
@@ -40,8 +48,9 @@ def test_three_people_are_erased_and_kept_erased(shop):
     assert (plan["rows"], plan["shared"]) == (len(before) - len(others), 1)
     stages = {part["target"]: part["stage"] for part in plan["selection"]["batch"]["parts"]}
     assert stages[ORDERS] < stages[MART]
+    shop.run("purge", "apply", plan["id"], "--yes", exits=2)
     assert shop.rows() == before
-    assert shop.run("purge", "apply", plan["id"], "--yes")["state"] == "done"
+    approve_and_apply(plan)
 
     erased = shop.rows()
     assert [row for row in erased if row in others] == others
@@ -71,7 +80,7 @@ def test_three_people_are_erased_and_kept_erased(shop):
     ]
 
     arrived = [row for row in shop.rows() if row not in erased and row[1] not in GONE]
-    again = shop.erase()
+    approve_and_apply(again := shop.run("erasure", "plan"))
     assert (again["rows"], again["people"]) == (3, 2)
     assert shop.rows() == sorted(erased + arrived)
     assert shop.states() == {"DSR-1": "erased"}
@@ -89,6 +98,7 @@ def test_three_people_are_erased_and_kept_erased(shop):
     ):
         assert said in page
     assert "no matching row" in page
+    assert page.count(COUNSEL) >= 2
 
     [key] = sandbox.rows("SELECT secret FROM `acme-ops.bq_steward_erasure_register.key`")
     jobs = sandbox.client("acme-ops").list_jobs(all_users=True)

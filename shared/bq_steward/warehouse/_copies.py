@@ -42,7 +42,9 @@ def known_projects(config: Config) -> list[str]:
     datasets = [name for v in config.views for name in (v.source, v.full, v.restricted)]
     if config.purge:
         datasets += [*config.purge.datasets, config.purge.backup_dataset]
-    return sorted({config.project, *job_projects(config), *(each.project for each in datasets)})
+    mapped = config.erasure.projects if config.erasure else ()
+    homes = (each.project for each in datasets)
+    return sorted({config.project, *job_projects(config), *mapped, *homes})
 
 
 def list_copies(cloud: Cloud, also: Iterable[str] = ()) -> CopyListing:

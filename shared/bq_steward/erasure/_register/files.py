@@ -32,6 +32,7 @@ PLACEHOLDER = (
 
 _PLACEHOLDER = re.compile(PLACEHOLDER)
 _SEVERAL = re.compile(r"@.*[,;/\s].*@|<.*@.*>|^mailto:", re.I)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NUMBER = re.compile(r"[+-]?\d[\d,.'’\s]*")
 _PLAIN_NUMBER = re.compile(r"-?[1-9][0-9]*")
 _FAULTS_SHOWN = 10
@@ -73,7 +74,7 @@ def read_people_file(
     faults: list[str] = []
     days = cache(parse_received)
     for row in rows:
-        if row.cells == header.cells:
+        if row.cells in (header.cells, ("```",)):  # the fence of a table pasted from a ticket
             continue
         if len(people) + len(faults) == MAX_PEOPLE:
             raise InputError(f"{path} has more than {MAX_PEOPLE:,} people. Split it.")
@@ -91,7 +92,7 @@ def read_people_file(
 def reference_fault(reference: str) -> str | None:
     if len(reference) > MAX_REFERENCE_CHARACTERS:
         return f"the reference is longer than {MAX_REFERENCE_CHARACTERS} characters."
-    return None if reference.isprintable() else "the reference has a control character."
+    return "the reference has a control character." if _CONTROL.search(reference) else None
 
 
 def _header(rows: Iterator[Row], headings: Headings, path: Path) -> tuple[Row, dict[int, str]]:
