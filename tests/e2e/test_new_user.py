@@ -85,6 +85,13 @@ def test_demo_finds_addresses_in_free_text(demo):
     assert found == {("email", "email", 1), ("body", "email", 0.5)}
 
 
+def test_demo_erases_three_people_and_again_after_a_backfill(demo):
+    story = demo["erasure"]
+    assert story["states"] == ["erased", "returned", "erased"]
+    # A row each in users, orders, invoices, the mart and two shards, and then in the backfill.
+    assert (story["added"], story["rows"], story["other_rows_changed"]) == (3, [18, 3], 0)
+
+
 def test_demo_erases_the_users(demo):
     assert demo["purge"]["state"] == "done"
     assert demo["purge"]["rows_deleted"] == demo["purge"]["rows"] > 0

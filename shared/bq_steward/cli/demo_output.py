@@ -11,6 +11,7 @@ from typing import Any
 from bq_steward.cli.purge_output import show_receipt
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.cli.unused_display import show_scan
+from bq_steward.demo._erasure import APPROVER, OFFICER, Story, tell_story
 from bq_steward.demo.pipelines import ANALYST
 from bq_steward.demo.tour import Tour
 from bq_steward.pricing import TITLES, PricingAdvice, Route
@@ -61,7 +62,11 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
     receipt = tour.purge()
     show_receipt(terminal, receipt)
 
-    _heading(terminal, "4. Pricing", "Scheduler → pricing-router ← GET /route")
+    _heading(terminal, "4. Erasure", "erasure add, plan → purge approve, apply → erasure check")
+    story = tell_story(tour.cloud.config.path("."))
+    _show_story(terminal, story)
+
+    _heading(terminal, "5. Pricing", "Scheduler → pricing-router ← GET /route")
     routes = sorted(tour.route_marts(), key=lambda each: -(each.daily_cost[each.route] or 0))
     _show_routes(terminal, routes)
     served = tour.ask_route(routes[0].table)
@@ -80,6 +85,13 @@ def narrate(terminal: Terminal, tour: Tour) -> dict[str, object]:
         "joined": joined,
         "discover": discovery,
         "purge": receipt,
+        "erasure": {
+            "added": story.added,
+            "rows": [each.plan and each.plan.rows for each in (story.first, story.second)],
+            "returned": story.returned.inspection.returned,
+            "states": story.states,
+            "other_rows_changed": story.other_rows_changed,
+        },
         "pricing": {"marts": routes, "served": served, "advice": advice.advice},
         "slack": messages,
     }
@@ -103,6 +115,26 @@ def _heading(terminal: Terminal, title: str, how: str) -> None:
     terminal.say()
     terminal.say(text(title, "bold cyan") + text(f"  {how}", "not bold dim"))
     terminal.say()
+
+
+def _show_story(terminal: Terminal, story: Story) -> None:
+    first, second, (erased, returned, again) = story.first, story.second, story.states
+    assert first.plan
+    assert second.plan
+    terminal.say(f"In a shop of its own, {OFFICER} adds {story.added} people. {APPROVER} approves.")
+    tables = ", ".join(f"{each.table.table} ({each.rows})" for each in first.requests[0].tables)
+    terminal.say(f"Day 0: {erased}. Rows: {tables}.")
+    terminal.say(
+        f"  The invoices stay, redacted. Left out: {counted(first.shared, 'shared device')}."
+    )
+    for found in story.returned.inspection.returned:
+        terminal.say(f"Day 60: {returned}. A backfill wrote {found.rows} rows to {found.table}.")
+    terminal.say(
+        f"  A new plan of {counted(second.plan.rows, 'row')} is approved and applied: {again}."
+    )
+    terminal.say(
+        f"Other people's rows that changed: {story.other_rows_changed} of {story.other_rows}."
+    )
 
 
 def _show_routes(terminal: Terminal, routes: list[Route]) -> None:
