@@ -21,13 +21,14 @@ from unittest import mock
 
 from bq_sandbox.server import Sandbox
 from tests.harness.figures import print_figures
+from tests.histories.erasures import ERASURE_STEPS
 from tests.histories.notices import NOTICE_STEPS
 from tests.histories.oracle import Oracle
 from tests.histories.site import Site
 from tests.histories.steps import STEPS, begin, end
 
 LENGTH = 14
-ALL_STEPS = [*STEPS, *NOTICE_STEPS]
+ALL_STEPS = [*STEPS, *NOTICE_STEPS, *ERASURE_STEPS]
 
 
 def run_history(seed, length=LENGTH, steps=STEPS):
