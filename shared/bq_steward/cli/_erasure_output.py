@@ -40,7 +40,7 @@ def show_map(terminal: Terminal, found: erasure.Map) -> None:
     areas = sorted(found.areas, key=lambda area: _ORDER.index(area.status))
     rows = [(a.table, _styled(a.status), ", ".join(a.columns), a.reason) for a in areas[:200]]
     _table(terminal, ("Table", "Status", "Columns", "Why"), rows, len(areas))
-    counts = Counter(area.status for area in areas)
+    counts: Counter[str] = Counter(area.status for area in areas)
     said = ", ".join(
         f"{counts[status]:,} {status}" for status in reversed(_ORDER) if counts[status]
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 
-from bq_steward.erasure._model.records import JOB
+from bq_steward.erasure._model.records import JOB, Batch, Inspection
 from bq_steward.erasure._model.standing import is_pressing, people_of, requests_of
 from bq_steward.erasure._register.state import STANDING, records_in
 from bq_steward.erasure._report.phrases import people
@@ -40,7 +40,7 @@ def _judge(config: Config, stored: Stored, _runs: Sequence[Run], now: datetime) 
             until = datetime.combine(due + timedelta(days=1), time(), config.zone)
             waiting.append(Waiting(JOB, kind, what, _PLAN, len(own), until))
             failures += [what] * (kind == "overdue")
-    looks = [*records.batches[-1:], *filter(None, [records.inspection])]
+    looks: list[Batch | Inspection] = [*records.batches[-1:], *filter(None, [records.inspection])]
     notes = max(looks, key=lambda each: each.at).uncovered if looks else ()
     if gaps := [note.table for note in notes if not section.exemption(note.table)]:
         what = f"Erasures do not cover {counted(len(gaps), 'table')}: {some(gaps, 3)}."

@@ -99,18 +99,18 @@ def people_of(
         for batch in records.batches
     }
     for person in people.values():
-        batch, release = person.erased_by, person.release
-        if release and release.why == "withdrawn":
+        plan, gone = person.erased_by, person.release
+        if gone and gone.why == "withdrawn":
             person.state = "withdrawn"
-        elif batch is None:
+        elif plan is None:
             # Their hashes are gone, so nothing more can be done until they are added again.
             person.state = (
-                "withdrawn" if release else "overdue" if today > person.entry.due else "open"
+                "withdrawn" if gone else "overdue" if today > person.entry.due else "open"
             )
-        elif person.id in returned and batch.request in looked_for:
+        elif person.id in returned and plan.request in looked_for:
             person.state = "returned"
         else:
-            person.uncovered = release.uncovered if release else gaps[batch.request]
+            person.uncovered = gone.uncovered if gone else gaps[plan.request]
             person.state = "incomplete" if person.uncovered else "erased"
     return people
 

@@ -127,7 +127,8 @@ def _header(rows: Iterator[Row], headings: Headings, path: Path) -> tuple[Row, d
 def _person(
     row: Row, keys: Mapping[int, str], reference: str, days: Callable[[str], date], today: date
 ) -> Listed:
-    identifiers, received = {}, None
+    identifiers: dict[tuple[str, str], None] = {}
+    received = None
     for position, cell in enumerate(row.cells):
         key = keys.get(position)
         if not cell:

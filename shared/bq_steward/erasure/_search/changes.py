@@ -139,7 +139,7 @@ def _written_partitions(
                 raise
             return {}
         written: dict[TableName, list[str]] = {table: [] for table in tables}
-        for name, partition, modified in rows:
+        for name, partition, modified in (row.values() for row in rows):
             if modified is None or modified >= since[dataset.table(name)]:
                 written[dataset.table(name)].append(partition or "")
         return written

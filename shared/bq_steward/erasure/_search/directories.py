@@ -62,6 +62,6 @@ def follow(cloud: Cloud, directories: Sequence[Place], people: TableName, draft:
     ).items():
         raise StewardError(f"The directory {table} cannot be followed. {cause}")
     rows = query(cloud, render(__package__, "shared", **parts), step=_STEP, page_size=50_000)
-    found = {label: (shared, count) for label, shared, count in rows}
+    found = {row["label"]: (row["left_out"], row["people"]) for row in rows}
     shared, count = found.pop(-1, (0, 0))
     return Hop(count, shared, {label: own for label, (own, _) in found.items()})
