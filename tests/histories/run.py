@@ -21,6 +21,7 @@ from unittest import mock
 
 from bq_sandbox.server import Sandbox
 from tests.harness.figures import print_figures
+from tests.histories.approvals import APPROVAL_STEPS
 from tests.histories.erasures import ERASURE_STEPS
 from tests.histories.notices import NOTICE_STEPS
 from tests.histories.oracle import Oracle
@@ -28,7 +29,7 @@ from tests.histories.site import Site
 from tests.histories.steps import STEPS, begin, end
 
 LENGTH = 14
-ALL_STEPS = [*STEPS, *NOTICE_STEPS, *ERASURE_STEPS]
+ALL_STEPS = [*STEPS, *NOTICE_STEPS, *ERASURE_STEPS, *APPROVAL_STEPS]
 
 
 def run_history(seed, length=LENGTH, steps=STEPS):

@@ -85,7 +85,7 @@ def restore_request(
     check_allowed(cloud, request.plan.selection)
     check_backups(cloud, request, read_claims(cloud, request), partial=partial)
     if remote:
-        check_two_people(cloud, request, adopt=True)
+        check_two_people(cloud, request.refreshed(cloud), adopt=True)
     request = record_decision(cloud, request, "restoring")
     seal_stop(cloud, request)
     if remote:

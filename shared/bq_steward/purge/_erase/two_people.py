@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from google.api_core.exceptions import Forbidden
+
 from bq_steward.purge._model.records import Signature
 from bq_steward.purge._model.requests import OPEN_FOR, PLAN_LIFE, RENEWABLE_FOR
 from bq_steward.purge._model.signatures import Signed, fingerprint, is_among
@@ -16,7 +18,7 @@ from bq_steward.purge._tables.state import (
     lately,
 )
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import InputError
+from bq_steward.runtime.errors import InputError, StewardError, describe, is_passing
 from bq_steward.runtime.queries import current_user
 from bq_steward.runtime.wording import some
 
@@ -97,7 +99,12 @@ def verify(cloud: Cloud, request: Request) -> Signed:
 
     def look() -> Signed:
         signed = read_signed(cloud, request.plan)
-        CHECKED_APPROVALS.stream(cloud, _require(cloud, signed))
+        try:
+            CHECKED_APPROVALS.stream(cloud, _require(cloud, signed))
+        except Forbidden as error:
+            if is_passing(error):
+                raise
+            raise StewardError(f"{describe(error)} A requester must add --remote.") from error
         return signed
 
     return lately(cloud, request.plan, look)
