@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.xdist_group("dbt"), pytest.mark.unjudged]
 PRICES = {"on_demand": 1e6, "active_logical": 1e8, "long_term_logical": 1e8}
 UNUSED = {
     "projects": ["acme"],
-    "lookback_days": 2,
+    "lookback_days": 3,
     "retire_days": 30,
     "ignore_principals": ["admin@*"],
     "owners": {"acme.raw": "platform", "acme.marts.customer_history": "crm"},
@@ -38,8 +38,8 @@ class Quarter:
         return self.opened + timedelta(days=day)
 
     def visit(self, day, *, build=False):
-        """It ends at 02:00 on `day`, after the day before was played and the daily run has run."""
-        for before in (day - 2, day - 1):
+        """It ends at 02:00 on `day`, after a window of days and the daily run."""
+        for before in range(day - UNUSED["lookback_days"], day):
             if (ahead := self.moment(before) - self.sandbox.now()) > timedelta(hours=-1):
                 self.sandbox.advance(max(ahead, timedelta()))
                 self.shop.play() if build and before == day - 1 else self.shop.rest()

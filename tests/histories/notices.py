@@ -79,7 +79,8 @@ def object_to_notice(site, oracle, table):
     if site.random.random() < 0.5:
         site.log.append(f"{ANALYST} reads {table}")
         site.sandbox.grant(ANALYST, SOURCE, "bigquery.*")
-        site.sandbox.rows(f"SELECT n, {next(site.numbers)} AS fresh FROM `{table}`", ANALYST)
+        reader = site.sandbox.client("acme", ANALYST)  # a project whose jobs the scan sees
+        reader.query_and_wait(f"SELECT n, {next(site.numbers)} AS fresh FROM `{table}`")
     else:
         assert _run(site, "keep", table, "--reason", "Mine").exit_code == 0
         assert _run(site, "keep", table, "--remove").exit_code == 0

@@ -267,7 +267,8 @@ def test_status_takes_in_retirements_that_left_no_events(office, past, sandbox, 
 
 
 def test_views_that_follow_a_table_do_not_take_its_notice(office, past, sandbox, steward):
-    past.tables("t", description="Orders.")
+    columns = {"id": "INT64", "email": "STRING"}
+    sandbox.table("acme.d.t", columns, age_days=400, description="Orders.")
     office.open()
     (steward.folder / "pii.csv").write_text("table,column,pii\n*,id,no\n*,email,yes\n")
     views = [
