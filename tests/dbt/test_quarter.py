@@ -11,7 +11,7 @@ from tests.dbt.shop import ANALYST, AUDIT_LOG, LOADER
 pytestmark = [pytest.mark.xdist_group("dbt"), pytest.mark.unjudged]
 
 #: Far above the list, since the tables are tiny.
-PRICES = {"on_demand": 1e6, "active_logical": 1e8, "long_term_logical": 1e8}
+PRICES = {"enterprise": 1e8, "active_logical": 1e8, "long_term_logical": 1e8}
 UNUSED = {
     "projects": ["acme"],
     "lookback_days": 3,
@@ -53,9 +53,9 @@ class Quarter:
         return outcome
 
     def building(self, model, day):
-        """What dbt's jobs for `model` were billed in the 30 days before `day`."""
+        """What the slots of dbt's jobs for `model` cost in the 30 days before `day`."""
         jobs = self.shop.jobs(since=self.moment(day - 30))[f"model.shop.{model}"]
-        return sum(job["total_bytes_billed"] or 0 for job in jobs) / 2**40 * PRICES["on_demand"]
+        return sum(job["total_slot_ms"] or 0 for job in jobs) / 3_600_000 * PRICES["enterprise"]
 
     def storing(self, model):
         size = self.sandbox.admin.get_table(f"acme.marts.{model}").num_bytes
