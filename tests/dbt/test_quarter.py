@@ -55,6 +55,8 @@ class Quarter:
     def building(self, model, day):
         """What the slots of dbt's jobs for `model` cost in the 30 days before `day`."""
         jobs = self.shop.jobs(since=self.moment(day - 30))[f"model.shop.{model}"]
+        # A statement that only drops a staging table or changes metadata builds nothing.
+        jobs = [j for j in jobs if not j["statement_type"].startswith(("DROP", "ALTER", "GRANT"))]
         return sum(job["total_slot_ms"] or 0 for job in jobs) / 3_600_000 * PRICES["enterprise"]
 
     def storing(self, model):
