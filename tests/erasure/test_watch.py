@@ -193,6 +193,7 @@ def test_the_worker_checks_daily_and_says_each_thing_once(erased):
 
 @same_statements
 def test_a_retired_table_is_a_copy_and_cannot_bring_people_back_unseen(shop):
+    shop.sandbox.clear_faults()  # a retirement needs the job history
     shop.configure(sections={"unused": {"projects": ["acme"]}}, projects=["acme", "acme-ops"])
     shard = shop.shard(20)
     shop.run("unused", "retire", shard, "--yes", "--force")
