@@ -157,6 +157,8 @@ locals {
     }
     pricing = {
       state_writer = local.state.pricing
+      # The ledger adds what retirements saved, and advice leaves their candidates out.
+      state_reader = local.state.unused
     }
     marts = {
       state_reader = local.state.pricing

@@ -69,6 +69,12 @@ def reservations(
 
 
 @imports.command()
+def storage(file: Path, port: Port = None) -> None:
+    """INFORMATION_SCHEMA.TABLE_STORAGE rows as BigQuery exports them in JSON."""
+    _send(port, "rows", lambda remote: remote.import_storage(read_json(file)))
+
+
+@imports.command()
 def lineage(file: Path, port: Port = None) -> None:
     """A CSV of source,target fully qualified names."""
     _send(port, "links", lambda remote: remote.import_lineage(read_links(file)))

@@ -105,6 +105,9 @@ class Remote:
     def import_reservations(self, rows: Iterable[Json], view: str = "RESERVATIONS") -> int:
         return self._import("reservations", {"rows": list(rows), "view": view})
 
+    def import_storage(self, rows: Iterable[Json]) -> int:
+        return self._import("storage", {"rows": list(rows)})
+
     def import_lineage(self, links: Iterable[Sequence[str]]) -> int:
         return self._import("lineage", {"links": list(links)})
 

@@ -8,7 +8,7 @@ from bq_sandbox import control, importers
 from bq_sandbox.bigquery import datasets, jobs, policies, tabledata, tables, uploads
 from bq_sandbox.errors import unimplemented
 from bq_sandbox.services import lineage, pubsub, sheets, slack
-from bq_sandbox.sql import reservations, shared_usage
+from bq_sandbox.sql import reservations, shared_usage, table_storage
 from bq_sandbox.world import Call
 
 
@@ -85,6 +85,7 @@ ROUTES = (
     Route("POST", "/sandbox/import/jobs", None, importers.jobs),
     Route("POST", "/sandbox/import/shared-usage", None, shared_usage.add),
     Route("POST", "/sandbox/import/reservations", None, reservations.add),
+    Route("POST", "/sandbox/import/storage", None, table_storage.add),
     Route("POST", "/sandbox/import/lineage", None, lineage.add),
 )
 _PATTERNS = [re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.path)) for route in ROUTES]

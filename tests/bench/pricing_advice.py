@@ -21,6 +21,7 @@ from tests.bench.pricing import Score, Warehouse, print_targets
 from tests.bench.pricing_optimum import advised_bill, optimum
 from tests.bench.pricing_workloads import CAPACITY_SHAPES, SHAPES, large, workload
 from tests.harness.processes import sandbox_process
+from tests.pricing.stored import appended, rewritten
 
 ROOT = Path(__file__).parents[2]
 EARLIER = "1dd0ac2"
@@ -85,6 +86,12 @@ def speed(warehouse, scale):
     marts = max(round(5000 * scale), 10)
     for number in range(marts):
         warehouse.sandbox.table(f"acme.raw{number % 50}.t{number}", {"id": "INT64"})
+    tables = [(f"raw{n % 50}", f"t{n}") for n in range(marts)]
+    tables += [("marts", f"m{n}") for n in range(marts)]
+    warehouse.sandbox.import_storage(
+        (rewritten if dataset == "marts" else appended)(f"{dataset}.{table}")
+        for dataset, table in tables
+    )
     configuration = warehouse.configuration(large(marts, marts * 40))
     configuration["pricing"]["job_projects"] = ["acme"]
     # The sandbox takes imported jobs in at their first query, which is no command's work.
@@ -104,7 +111,13 @@ def speed(warehouse, scale):
         f"${new['estimate']['routed']:,.2f} on ours, "
         f"${result['bill']['advised'] / 30:,.2f} with advice."
     )
+    physical = {each["target"] for each in result["advice"] if each["action"] == "physical"}
     return [
+        (
+            "Physical billing for each raw dataset, and not for the marts",
+            f"{len(physical)} datasets",
+            physical == {f"acme.{dataset}" for dataset, _ in tables[:marts]},
+        ),
         (
             f"The report in a third of the time of {EARLIER}",
             f"{report:.1f} s against {before:.1f} s",

@@ -10,7 +10,7 @@ from bq_sandbox.catalog import Catalog, Dataset, Json, Ref, Table
 from bq_sandbox.errors import invalid_query, not_found, unimplemented
 from bq_sandbox.schemas import Field, fields_of, literal, repeated, sql_type, walk
 from bq_sandbox.sizes import id_of, partition_of
-from bq_sandbox.sql import job_history, reservations, shared_usage
+from bq_sandbox.sql import job_history, reservations, shared_usage, table_storage
 from bq_sandbox.sql.sources import Source, pseudo_columns
 from bq_sandbox.values import from_millis
 from bq_sandbox.world import Call
@@ -27,11 +27,6 @@ _POLICIES = [
     repeated("data_policies", fields_of(name="STRING")),
     *fields_of(policy_tags="STRING[]"),
     repeated("data_governance_tags", fields_of(key="STRING", value="STRING")),
-]
-_SIZES = [
-    f"{age}_{measure}_bytes"
-    for measure in ("logical", "physical")
-    for age in ("total", "active", "long_term")
 ]
 
 
@@ -94,11 +89,13 @@ def source(
                 "add more restrictive filters."
             )
     names = [field["name"] for field in fields]
-    rows = (
+    rows: Iterator[Json] = (
         dict(zip(names, (*filter(None, owner.ref), *row), strict=True))
         for owner in owners
         for row in rows_of(world.catalog, owner)
     )
+    if view.startswith("TABLE_STORAGE"):
+        rows = table_storage.with_imported(world, ref.project, region, rows)
     scratch.append(world.storage.create(fields))
     world.storage.insert(scratch[-1], fields, rows)
     return Source(f"FROM {scratch[-1]}", fields), location or region
@@ -149,6 +146,8 @@ def _options(_: Catalog, owner: Table | Dataset) -> Rows:
     for name, value in texts.items():
         if value:
             yield name, "STRING", json.dumps(value, ensure_ascii=False)
+    if hours := resource.get("maxTimeTravelHours"):
+        yield "max_time_travel_hours", "INT64", str(hours)
     if labels := resource.get("labels"):
         pairs = ", ".join(f'STRUCT("{key}", "{value}")' for key, value in labels.items())
         yield "labels", "ARRAY<STRUCT<STRING, STRING>>", f"[{pairs}]"
@@ -301,14 +300,7 @@ _VIEWS: dict[str, tuple[list[Field], Callable[[Catalog, Any], Rows]]] = {
         + _POLICIES,
         _field_paths,
     ),
-    "TABLE_STORAGE": (
-        _TABLE_NAME
-        + _typed("STRING", "project_id")
-        + _typed("TIMESTAMP", "creation_time", "storage_last_modified_time")
-        + fields_of(table_type="STRING", deleted="BOOLEAN", total_rows="INTEGER")
-        + _typed("INTEGER", *_SIZES, "time_travel_physical_bytes", "fail_safe_physical_bytes"),
-        _storage,
-    ),
+    "TABLE_STORAGE": (table_storage.FIELDS, _storage),
     "PARTITIONS": (
         _TABLE_NAME
         + _typed("STRING", "partition_id")

@@ -46,7 +46,7 @@ def _advice(terminal: Terminal, advice: "pricing.Advice", currency: str) -> None
     saving = f"saves {money(advice.monthly_saving, currency)} a month"
     if advice.replay_error is not None:
         saving += f" (the replay is {money(advice.replay_error, currency)} from the meter)"
-    title = f"{advice.kind.capitalize()} of {advice.target}: {advice.action}"
+    title = f"{advice.kind.replace('_', ' ').capitalize()} of {advice.target}: {advice.action}"
     terminal.say()
     terminal.say(text(title, "bold") + text(f"  {saving}", "not bold green"))
     terminal.paragraph(advice.reason, 2)

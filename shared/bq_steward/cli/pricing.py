@@ -12,9 +12,11 @@ from rich.padding import Padding
 
 from bq_steward import pricing
 from bq_steward.cli._advice import show_advice, show_meter
+from bq_steward.cli._savings import show_savings
 from bq_steward.cli.invocation import Invocation, command
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.runtime.errors import EXPECTED, InputError, describe
+from bq_steward.runtime.text_files import writing_to
 from bq_steward.runtime.wording import counted, money, the_rest
 
 app = typer.Typer(help="Route each mart to the cheapest pricing model.", no_args_is_help=True)
@@ -54,6 +56,24 @@ def advise(
     )
 
 
+@command(app, "savings", "pricing savings", "pricing savings --csv savings.csv")
+def savings(
+    invocation: Invocation,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the months to this CSV file.")
+    ] = None,
+) -> None:
+    """Show what has been saved in each month, and what is still to be had. Nothing is stored."""
+    if csv and (csv.is_dir() or not csv.parent.is_dir()):
+        cause = "is a folder" if csv.is_dir() else "is in no existing folder"
+        raise InputError(f"{csv} {cause}. Name another file.")
+    result = pricing.report_savings(invocation.cloud)
+    if csv:
+        with writing_to(csv):
+            csv.write_text(result.csv(), "utf-8-sig", newline="")
+    invocation.finish(result, lambda: show_savings(invocation.terminal, result))
+
+
 @command(app, "refresh", "pricing refresh")
 def refresh(
     invocation: Invocation,
@@ -70,6 +90,7 @@ def refresh(
     announced = True
     try:
         pricing.announce_changes(cloud)
+        pricing.announce_savings(cloud)
     except EXPECTED as error:
         announced = False
         advice = "The routes are stored, and the next refresh posts their changes."

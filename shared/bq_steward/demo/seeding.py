@@ -34,10 +34,30 @@ def seed(sandbox: Remote) -> None:
     sandbox.import_lineage([f"bigquery:acme.{end}" for end in edge] for edge in edges)
     jobs, entries = history(sandbox.now(), rng)
     sandbox.import_jobs([*jobs, *service_jobs(sandbox.now())])
-    reservation = {"project_id": "acme", "reservation_name": "enterprise", "edition": "ENTERPRISE"}
-    setting = {"slot_capacity": 200, "autoscale": {"max_slots": 1800}}
-    sandbox.import_reservations([reservation | setting])
+    reserve(sandbox, 200)
+    _compress(sandbox)
     sandbox.import_audit(entries, AUDIT_LOG)
+
+
+def reserve(sandbox: Remote, baseline: int) -> None:
+    reservation = {"project_id": "acme", "reservation_name": "enterprise", "edition": "ENTERPRISE"}
+    setting = {"slot_capacity": baseline, "autoscale": {"max_slots": 2000 - baseline}}
+    sandbox.import_reservations([reservation | setting])
+
+
+def _compress(sandbox: Remote) -> None:
+    """Logs and events shrink to a sixth."""
+    columns = ", ".join(
+        f"{age}_logical_bytes, DIV({age}_logical_bytes, 6) AS {age}_physical_bytes"
+        for age in ("total", "active", "long_term")
+    )
+    sandbox.import_storage(
+        sandbox.rows(
+            f"SELECT project_id, table_schema, table_name, {columns} "
+            "FROM acme.`region-us`.INFORMATION_SCHEMA.TABLE_STORAGE "
+            "WHERE table_schema IN ('raw', 'analytics')"
+        )
+    )
 
 
 def _crm(sandbox: Remote, rng: random.Random) -> None:

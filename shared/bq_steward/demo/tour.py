@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,20 @@ from bq_sandbox.remote import Remote, RemoteError
 from bq_sandbox.server import Sandbox
 from bq_steward.demo.deployment import Function, serve_functions, subscribe
 from bq_steward.demo.pipelines import ANALYST
-from bq_steward.demo.seeding import seed
-from bq_steward.pricing import PricingAdvice, Route, advise_pricing, read_routes
+from bq_steward.demo.seeding import reserve, seed
+from bq_steward.pricing import (
+    PricingAdvice,
+    Route,
+    SavingsLedger,
+    advise_pricing,
+    read_ledger,
+    read_routes,
+    refresh_routes,
+)
 from bq_steward.purge import Ask, Receipt, apply_request, load_request, plan_purge, read_receipt
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
+from bq_steward.runtime.config.model import required
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
 from bq_steward.unused import FollowUp, Scan, notice, plan_notice, read_scan
@@ -79,6 +89,16 @@ class Tour:
         self._schedule("shard-purge-worker")  # the sweep
         return read_receipt(self.cloud, plan.id)
 
+    def follow_earlier_advice(self) -> None:
+        """Last week, a baseline was lowered and a dataset went over to physical billing."""
+        reserve(self.sandbox, 300)
+        self._refresh_without_marts(days_ago=7)
+        reserve(self.sandbox, 200)
+        dataset = self.sandbox.admin.get_dataset(str(_SHARDS.parent))
+        dataset.storage_billing_model = "PHYSICAL"
+        self.sandbox.admin.update_dataset(dataset, ["storage_billing_model"])
+        self._refresh_without_marts(days_ago=6)
+
     def route_marts(self) -> list[Route]:
         self._schedule("pricing-router")
         return list(read_routes(self.cloud).values())
@@ -90,6 +110,16 @@ class Tour:
 
     def advise(self) -> PricingAdvice:
         return advise_pricing(self.cloud)
+
+    def ledger(self) -> SavingsLedger:
+        return read_ledger(self.cloud)
+
+    def _refresh_without_marts(self, days_ago: int) -> None:
+        """So that today's refresh is the first to route them."""
+        config, then = self.cloud.config, self.cloud.now() - timedelta(days=days_ago)
+        pricing = required(config.pricing, "pricing").model_copy(update={"job_projects": ()})
+        earlier = config.model_copy(update={"pricing": pricing})
+        refresh_routes(replace(self.cloud, config=earlier, now=lambda: then), f"demo-{days_ago}")
 
     def _look(self, table: TableName) -> Sight:
         try:

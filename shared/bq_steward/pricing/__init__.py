@@ -7,6 +7,8 @@ from bq_steward.runtime._offers import lazily
 if TYPE_CHECKING:
     from bq_steward.pricing._advice.advising import advise_pricing
     from bq_steward.pricing._advice.values import Advice, PricingAdvice
+    from bq_steward.pricing._ledger.months import SavingsLedger, announce_savings, read_ledger
+    from bq_steward.pricing._ledger.savings import Savings, report_savings
     from bq_steward.pricing._store import Route
     from bq_steward.pricing.announcement import announce_changes
     from bq_steward.pricing.checks import checks as check_setup
@@ -30,14 +32,19 @@ __all__ = [
     "PricingReport",
     "Route",
     "Router",
+    "Savings",
+    "SavingsLedger",
     "advise_pricing",
     "announce_changes",
+    "announce_savings",
     "check_setup",
     "export_dbt",
     "export_routes",
     "find_builders",
     "find_route",
+    "read_ledger",
     "read_routes",
     "refresh_routes",
     "report_pricing",
+    "report_savings",
 ]

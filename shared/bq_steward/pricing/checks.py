@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
+from bq_steward.ledger._savings import SAVINGS
 from bq_steward.pricing._metering import disagreements
 from bq_steward.pricing._reservations import read_reservations
+from bq_steward.pricing._storage import missing_prices, read_storage
 from bq_steward.pricing._store import JOB, read_stored
 from bq_steward.pricing.eligibility import datasets_touched
 from bq_steward.pricing.history import History, find_builders, history_projects, read_history
@@ -15,7 +17,7 @@ from bq_steward.runtime.checks import Check, account_to_grant, grant_command, pr
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.pricing import RESERVATION, PricingConfig
-from bq_steward.runtime.errors import EXPECTED, StewardError
+from bq_steward.runtime.errors import EXPECTED, StewardError, cause_of
 from bq_steward.runtime.wording import counted, some
 from bq_steward.warehouse.prices import prices_for
 
@@ -39,6 +41,14 @@ def checks(cloud: Cloud) -> Iterator[Check]:
             "Policy tags of the marts' tables",
             partial(_protections, cloud, history),
             grant_command("PROJECT", "roles/bigquery.metadataViewer", account),
+            optional=True,
+        )
+    yield from _storage(cloud)
+    if cloud.config.unused:
+        yield probe(
+            "Retirements, for the ledger",
+            lambda: f"{counted(len(SAVINGS.read(cloud)), 'retirement')} recorded.",
+            f"Grant roles/bigquery.dataViewer on {cloud.config.state_dataset('unused')}.",
             optional=True,
         )
     yield probe(
@@ -104,6 +114,22 @@ def _reservations(cloud: Cloud, history: Callable[[], History], account: str) ->
     elif not real.unread:
         found = counted(len(real.found), "reservation")
         yield Check(title, "ok", f"{found} found, and none differs from steward.yaml.")
+
+
+def _storage(cloud: Cloud) -> Iterator[Check]:
+    title = "Storage figures"
+    if missing := missing_prices(prices_for(cloud.config)):
+        yield Check(title, "warning", "Storage cannot be priced.", f"Set {', '.join(missing)}.")
+        return
+    try:
+        figures = read_storage(cloud)
+    except EXPECTED as error:
+        yield Check(title, "warning", cause_of(error), "Try again.")
+        return
+    for project, why in figures.unread.items():
+        yield Check(f"{title} of {project}", "warning", *why)
+    if not figures.unread:
+        yield Check(title, "ok", f"Known for {counted(len(figures.datasets), 'dataset')}.")
 
 
 def _protections(cloud: Cloud, history: Callable[[], History]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bq_steward.ledger._runs import Recorder
+from bq_steward.pricing._ledger.months import announce_savings
 from bq_steward.pricing._store import JOB
 from bq_steward.pricing.announcement import announce_changes
 from bq_steward.pricing.naming import parse_mart
@@ -27,6 +28,7 @@ def step(message: Message, cloud: Cloud) -> list[Message]:
         refresh_routes(cloud, message.run_id)
         _books.pop(cloud.clients, None)
     announce_changes(cloud)
+    announce_savings(cloud)
     return []
 
 

@@ -55,7 +55,7 @@ class Rules:
     def options(self, mart: Mart, stored: Route | None) -> Options:
         pricing = self.pricing
         offered = offered_models(pricing)
-        today = _last_model(mart.jobs)
+        today = last_model(mart.jobs)
         origin = stored.origin if stored else today
         refusals = self.refusals(mart, stored)
         obstacles = self.eligibility.obstacles(mart)
@@ -98,7 +98,7 @@ class Rules:
         return still_binding(refusals, self.now)
 
 
-def _last_model(jobs: Sequence[Job]) -> Model:
+def last_model(jobs: Sequence[Job]) -> Model:
     """Where most of its work ran in the last half day in which it had any."""
     jobs = [job for job in jobs if job.slot_ms] or jobs
     since = max([job.start for job in jobs]) - _DAY // 2

@@ -1,12 +1,14 @@
-"""A pricing run: observe, decide, and store the routes."""
+"""A pricing run: observe, decide, and store the routes and what they have saved."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from bq_steward.pricing._ledger.recording import record_savings
 from bq_steward.pricing._reservations import read_reservations
 from bq_steward.pricing._store import REFUSALS, ROUTES, Route, Stored, read_stored, still_binding
-from bq_steward.pricing.decision import Observed, decide
+from bq_steward.pricing._study import study_routes
+from bq_steward.pricing.decision import Observed, decide, report_on
 from bq_steward.pricing.eligibility import datasets_touched
 from bq_steward.pricing.history import holding_jobs, read_history
 from bq_steward.pricing.marts import find_marts
@@ -57,7 +59,8 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
     # A job sent to a project that does not exist would fail, and get no second try.
     for cause in observed.history.unread.values():
         raise StewardError(f"{cause} No route was stored.")
-    report = decide(observed, cloud.config)
+    study = study_routes(observed, cloud.config)
+    report = report_on(study)
     routes = []
     for mart in report.marts:
         old = stored.get(mart.table)
@@ -85,7 +88,7 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
     )
     REFUSALS.create(cloud)
     ROUTES.load(cloud, routes)
-    return replace(report, notes=[*report.notes, *read.notes])
+    return replace(report, notes=[*report.notes, *read.notes, *record_savings(cloud, study)])
 
 
 def _without_old_refusals(route: Route, now: datetime) -> Route:

@@ -1,6 +1,6 @@
 """Advice on the compute bill: what is read for it, what is asked, and what cannot be judged."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bq_steward.pricing._advice.capacity import Capacity, search_capacity
@@ -20,12 +20,14 @@ from bq_steward.pricing._advice.wording import HOURS_A_MONTH, Wording
 from bq_steward.pricing._study import Observed, study_routes
 from bq_steward.pricing.decision import report_on
 from bq_steward.pricing.history import history_projects, holding_jobs
+from bq_steward.pricing.options import last_model
 from bq_steward.pricing.refresh import observe_pricing
 from bq_steward.pricing.report import PricingReport
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.config.model import Config
+from bq_steward.runtime.config.model import Config, required
 from bq_steward.runtime.config.pricing import Model
 from bq_steward.runtime.errors import EXPECTED, describe, is_passing
+from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted, money, some
 
 _KINDS: tuple[Kind, ...] = ("capacity", "commitment")
@@ -45,10 +47,10 @@ class ComputeAdvice:
 
 
 @holding_jobs()
-def advise_on_compute(cloud: Cloud) -> ComputeAdvice:
+def advise_on_compute(cloud: Cloud, leaving: Collection[TableName]) -> ComputeAdvice:
     try:
         observed, notes = observe_pricing(cloud)
-        adviser = Adviser(observed, cloud.config)
+        adviser = Adviser(observed, _holding_still(leaving, observed, cloud.config))
     except EXPECTED as error:
         if is_passing(error):
             raise
@@ -67,6 +69,14 @@ def advise_on_compute(cloud: Cloud) -> ComputeAdvice:
             unjudged = [Unjudged("commitment", m, describe(error), remedy) for m in steady]
     result = adviser.advise(months)
     return replace(result, unjudged=result.unjudged + unjudged, notes=result.notes + notes)
+
+
+def _holding_still(leaving: Collection[TableName], observed: Observed, config: Config) -> Config:
+    """A mart that is to be retired saves nothing by moving. Until then it needs its slots."""
+    pricing = required(config.pricing, "pricing")
+    held = {mart.table: last_model(mart.jobs) for mart in observed.marts if mart.table in leaving}
+    pinned = pricing.model_copy(update={"pins": pricing.pins | held})
+    return config.model_copy(update={"pricing": pinned})
 
 
 class Adviser:

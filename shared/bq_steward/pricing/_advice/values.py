@@ -6,7 +6,7 @@ from typing import Literal
 from bq_steward.pricing.report import MeterCheck
 from bq_steward.runtime.config.pricing import Model
 
-Kind = Literal["storage", "capacity", "commitment"]
+Kind = Literal["storage", "time_travel", "capacity", "commitment"]
 
 DAYS_A_MONTH = 30
 

@@ -1,0 +1,1 @@
+"""What has been saved: what a refresh records, and the ledger that it adds up to."""
