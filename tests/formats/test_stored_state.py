@@ -25,10 +25,12 @@ def lines(kind):
 
 
 def declared(module):
-    """Each StateTable in its source, also one that a function makes for whichever `job`."""
+    """Each StateTable in its source, also one that a function makes for a `job` or a `name`."""
     for node in ast.walk(ast.parse(getsource(module))):
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "StateTable":
-            yield eval(ast.unparse(node), vars(module) | {"job": "purge"})
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            call = ast.unparse(node)
+            if call.startswith(("StateTable(", "_table('")) and ", name," not in call:
+                yield eval(call, vars(module) | {"job": "purge"})
 
 
 def name_of(table):
