@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # pip compiles nothing below, so Python must keep the bytecode of what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint test-live bench pins
+.PHONY: demo check test lint test-live bench docs pins
 
 demo: .venv/.run
 	$(BIN)/bq-steward demo
@@ -31,6 +31,10 @@ test-live: .venv/.run
 BENCH ?= unused notices views discover purge erasure pricing pricing_advice
 bench: .venv/.dev
 	for job in $(BENCH); do $(BIN)/python -m tests.bench.$$job || exit 1; done
+
+# Rewrites docs/reference and steward.schema.json from the code.
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.reference
 
 # Rewrites the pins from pyproject.toml and each *.in.
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

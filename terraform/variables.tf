@@ -19,7 +19,7 @@ variable "project_number" {
 }
 
 variable "region" {
-  description = "Where the functions and schedules run. Default: us-central1 for the location US, europe-west1 for EU, else the location."
+  description = "Where the functions and schedules run. Default: us-central1 for the location US, europe-west1 for EU, else the location. Set it if that region has no Cloud Scheduler."
   type        = string
   default     = null
 
@@ -30,7 +30,7 @@ variable "region" {
 }
 
 variable "slack_secret" {
-  description = "The Secret Manager secret that holds the Slack bot token: NAME in the configured project, or projects/P/secrets/NAME, with an optional /versions/N."
+  description = "The Secret Manager secret that holds the Slack bot token: NAME in the configured project, or projects/P/secrets/NAME, with an optional /versions/N. It is required with `slack`, and must have a version."
   type        = string
   default     = null
 
@@ -75,7 +75,7 @@ variable "daily_labels" {
 }
 
 variable "audit_sink" {
-  description = "Routes the audit log of these projects, folders or organizations into steward.yaml's `audit_log`. Leave it out to use a table that exists."
+  description = "Routes the audit log of these projects, folders or organizations into steward.yaml's `audit_log`. Each parent is projects/ID, folders/N or organizations/N. Leave it out to use a table that exists."
   type = object({
     parents        = set(string)
     retention_days = optional(number, 400)

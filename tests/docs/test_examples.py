@@ -1,4 +1,3 @@
-import json
 import re
 import shlex
 
@@ -9,9 +8,8 @@ from typer.testing import CliRunner
 from bq_steward.cli.app import app
 from bq_steward.runtime.config.loading import parse_config
 from bq_steward.runtime.config.model import Config
-from bq_steward.runtime.config.schema import SCHEMA_FILE, json_schema
+from tests.docs.reference import generated
 from tests.harness.markdown import PAGES, code_blocks
-from tests.harness.steward import ROOT
 
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 BLOCKS = [(page.name, *block) for page, text in TEXTS.items() for block in code_blocks(text)]
@@ -53,15 +51,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_key_is_documented():
-    schema = json_schema()
-    keys = {
-        key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())
-    }
-    manual = "\n".join(TEXTS.values())
-    assert [key for key in sorted(keys) if not re.search(rf"[`.]{key}`|\b{key}:", manual)] == []
-
-
-def test_committed_schema_is_current():
-    committed = json.loads((ROOT / SCHEMA_FILE).read_text(encoding="utf-8"))
-    assert committed == json_schema(), f"Run: bq-steward schema > {SCHEMA_FILE}"
+def test_reference_is_current():
+    texts = generated().items()
+    stale = [path.name for path, text in texts if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "Run: make docs"

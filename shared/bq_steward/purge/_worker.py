@@ -59,7 +59,7 @@ class PurgeMessage(Message):
 
 
 class Resume(PurgeMessage):
-    """Start a request, or carry on with what is left of it."""
+    """Start a purge, or carry on with what is left of it."""
 
     kind = "purge-resume"
 
@@ -68,6 +68,8 @@ class Resume(PurgeMessage):
 
 
 class EraseShard(PurgeMessage):
+    """Erase one shard, and send the next of its lane. A run's last sends `purge-verify`."""
+
     kind = "purge-shard"
 
     table: TableName

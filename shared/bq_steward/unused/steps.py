@@ -30,6 +30,8 @@ _MOST_WAITS = 150
 
 
 class ContinueSearch(Message):
+    """Go on with the lineage search, from where the last message saved it."""
+
     function = "lineage-scan"
     kind = "continue-search"
 
@@ -39,6 +41,8 @@ class ContinueSearch(Message):
 
 
 class Report(Message):
+    """The lineage search is over: judge the tables, store the verdicts and post."""
+
     function = "usage-report"
     kind = "report"
 
@@ -48,6 +52,8 @@ class Report(Message):
 
 
 class ContinueReport(Message):
+    """Attach to the report's queries again, which outlasted a message."""
+
     function = "usage-report"
     kind = "continue-report"
 
@@ -59,13 +65,15 @@ class ContinueReport(Message):
 
 
 class Daily(Message):
-    """The second schedule's message."""
+    """Do the daily run of the notices. The schedule `notices` sends it."""
 
     function = "usage-report"
     kind = "daily"
 
 
 class ContinueDaily(Message):
+    """Attach to the daily run's queries again, which outlasted a message."""
+
     function = "usage-report"
     kind = "continue-daily"
 

@@ -39,7 +39,7 @@ class ErasureConfig(Section):
     exempt: dict[str, Text] = Field(default_factory=dict)
     """Tables that are left alone, as P.D.T or P.D, each with the reason. Globs are allowed."""
     due_days: int = Field(30, ge=1, le=365)
-    """How long after it was received a request is due."""
+    """How long after it was received a request is due. It keeps the date that it was added with."""
     watch_days: int = Field(400, ge=1, le=3650)
     """How long after their erasure people are looked for, and their keyed hashes kept."""
 

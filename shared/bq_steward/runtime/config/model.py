@@ -48,9 +48,9 @@ class Config(Section):
     state_prefix: str = Field("bq_steward", pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}$")
     """Begins the names of the state datasets and of the topics."""
     audit_log: TableName | None = None
-    """The table into which BigQuery's data-access log is routed."""
+    """A log sink's table, the stem of its daily tables, or a linked bucket's `_AllLogs`."""
     max_bytes_billed: int = Field(2 * 2**40, ge=10 * 2**20)
-    """The most bytes that one of our analysis queries may bill on demand."""
+    """The most bytes that one of our analysis queries may bill on demand: 2 TiB by default."""
     slack: SlackConfig | None = None
     """Where reports go."""
     prices: PricesConfig = PricesConfig()
@@ -58,7 +58,7 @@ class Config(Section):
     unused: UnusedConfig | None = None
     """Finding unused tables."""
     views: tuple[ViewSource, ...] = ()
-    """Full and PII-free views, an entry for each source dataset."""
+    """Full and restricted views, an entry for each source dataset."""
     patterns: Patterns = Field(default_factory=dict)
     """Further kinds of personal data to look for: a name and an RE2 expression for each."""
     purge: PurgeConfig | None = None

@@ -28,7 +28,7 @@ class Target(Section):
     baseline_slots: int = Field(0, ge=0, multiple_of=SLOT_STEP)
     """Slots that are paid for whether used or not."""
     max_slots: int | None = Field(None, gt=0, le=10**6, multiple_of=SLOT_STEP)
-    """The most slots, the baseline included. Default: 1,600 on Standard, else 2,000."""
+    """The ceiling, the baseline included. Default: 1,600 on Standard, else 2,000."""
     fluid_scaling: bool = False
     """Whether the reservation has fluid scaling, which drops the 60-second minimum."""
     create: bool | None = None
@@ -44,21 +44,21 @@ class PricingConfig(Section):
     principals: tuple[str, ...] = Field(min_length=1)
     """The accounts that build the marts."""
     job_projects: tuple[ProjectId, ...] = ()
-    """Where the marts run today, if not in a target."""
+    """Where the marts run, besides the targets' projects."""
     window_days: int = Field(7, ge=1, le=179)
-    """Whole days of job history to replay."""
+    """Whole days of job history to replay, ending at last midnight in `time_zone`."""
     default: Model = "enterprise"
-    """The model of a mart that has no route."""
+    """The pricing model of a mart that has no usable route."""
     targets: dict[Model, Target] = Field(
         default_factory=dict, json_schema_extra={"x-key": "edition"}
     )
-    """Where a job runs to get each model. With none, the report tries typical ones."""
+    """Where a job runs to get each pricing model. With none, the report tries typical ones."""
     pins: dict[TableName, Model] = Field(default_factory=dict)
     """Marts whose route is fixed."""
     mart_label: str = Field("mart", pattern=r"^[a-z][a-z0-9_-]{0,62}$")
     """The key of the job label that names a job's mart outright."""
     margin_percent: float = Field(5, ge=0, le=100)
-    """The share of its cost that a mart must save before it moves."""
+    """The share of its cost that a move of a mart, or a piece of advice, must save."""
     max_slowdown: float = Field(2, ge=1)
     """How many times slower a target's `max_slots` may make a mart."""
     max_queue_minutes: float = Field(60, ge=0)

@@ -13,15 +13,15 @@ class PurgeConfig(Section):
     datasets: tuple[DatasetName, ...] = Field(min_length=1)
     """Nothing outside these datasets can be touched."""
     backup_dataset: DatasetName
-    """Holds the snapshots and the identifiers."""
+    """Holds the backups and the identifiers. It has no default partition expiration."""
     backup_days: int = Field(14, ge=1, le=365)
-    """How long a purge can be restored."""
+    """How long a purge can be restored. A plan keeps the value that it was made with."""
     max_percent: float = Field(10, gt=0, le=100)
-    """The share of all rows above which a plan needs an explicit higher limit."""
+    """The share of the counted rows above which `apply` needs a higher `--max-percent`."""
     max_cost: float | None = Field(None, gt=0)
-    """The estimated cost above which a plan needs an explicit higher limit."""
+    """The estimated cost above which `apply` needs a higher `--max-cost`."""
     concurrency: int = Field(20, ge=1, le=100)
-    """Shards in work at once. BigQuery runs at most 100 snapshot jobs at a time."""
+    """A purge's shards in work at once. BigQuery runs at most 100 snapshot jobs at a time."""
     approvers: tuple[str, ...] = ()
     """If there are any, one who did not make a plan must approve it. Addresses, not groups."""
 

@@ -21,7 +21,7 @@ class UnusedConfig(Section):
     roots: tuple[TableName, ...] = ()
     """If set, judge only what descends from these tables."""
     lookback_days: int = Field(100, ge=1, le=3650)
-    """How long a table must have gone unread."""
+    """The window: how long a table must have gone unread."""
     ignore_principals: tuple[str, ...] = ()
     """Accounts whose reads are no use, such as scanners. Globs are allowed."""
     keep: tuple[str, ...] = ()

@@ -23,6 +23,8 @@ class Sighting(BaseModel):
 
 
 class Sample(Event):
+    """What `scan_values` counted in a table, and what that billed."""
+
     table: TableName
     as_of: datetime
     #: Each sampled path in lower case, with the type that it had.
