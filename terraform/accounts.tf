@@ -1,6 +1,6 @@
 locals {
   accounts = merge(
-    { for name, function in local.functions : function.account => "Runs ${name}" },
+    { for name, function in merge(local.functions, local.slack_actions) : function.account => "Runs ${name}" },
     { build = "Builds the functions", push = "Delivers messages to the functions" },
     contains(local.config.jobs, "purge") ? { purge = "Plans, applies and restores purges for operators" } : {},
   )

@@ -78,7 +78,7 @@ resource "google_monitoring_alert_policy" "errors" {
       # Cloud Run logs every 5xx as an error, and most of ours only ask Pub/Sub to try again.
       filter = join(" AND ", [
         "resource.type=\"cloud_run_revision\"",
-        "resource.labels.service_name=(${join(" OR ", [for function in local.deployed : "\"${function.name}\""])})",
+        "resource.labels.service_name=(${join(" OR ", [for function in merge(local.deployed, module.slack_actions.functions) : "\"${function.name}\""])})",
         "severity>=ERROR",
         "(NOT log_id(\"run.googleapis.com/requests\") OR httpRequest.status=504)",
       ])
@@ -104,14 +104,16 @@ resource "google_logging_metric" "succeeded" {
   project     = local.project
   name        = "${local.metric_prefix}_${each.key}_succeeded"
   description = "Steps of bq-steward's ${each.key} job that succeeded and left no work to follow"
-  filter = join(" AND ", [
+  filter = join(" AND ", compact([
     "resource.type=\"cloud_run_revision\"",
     "resource.labels.service_name=\"${local.deployed[each.value.last].name}\"",
     "jsonPayload.outcome=\"done\"",
     "jsonPayload.published=0",
     # usage-report's daily run must not stand in for a scan.
     "NOT jsonPayload.kind:\"daily\"",
-  ])
+    # Nor a ruling on a click for any run.
+    local.config.slack_actions ? "NOT jsonPayload.kind:\"clicked\"" : "",
+  ]))
 }
 
 resource "google_logging_metric" "started" {

@@ -3,12 +3,12 @@ locals {
 
   # Path in the zip => file. A function gets its own job's package and the layers under it.
   sources = {
-    for name, function in local.functions : name => merge(
+    for name, function in merge(local.functions, local.slack_actions) : name => merge(
       { for file in ["main.py", "requirements.txt"] : file => "${local.repository}/functions/${name}/${file}" },
       {
         for file in setunion(
           ["bq_steward/__init__.py"],
-          fileset("${local.repository}/shared", "bq_steward/{runtime,warehouse,ledger,${function.job}}/**/*.{py,sql}"),
+          fileset("${local.repository}/shared", "bq_steward/{runtime,warehouse,ledger,${try(function.package, function.job)}}/**/*.{py,sql}"),
           # The worker's sweep also watches for erased people.
           [for file in fileset("${local.repository}/shared", "bq_steward/erasure/**/*.{py,sql}") : file if function.job == "purge"],
         ) : file => "${local.repository}/shared/${file}"

@@ -13,8 +13,8 @@ locals {
   secret_pattern = "^(?:projects/(?P<project>[^/]+)/secrets/)?(?P<name>[A-Za-z0-9_-]+)(?:/versions/(?P<version>[A-Za-z0-9_-]+))?$"
   slack_secret   = local.config.uses_slack ? regex(local.secret_pattern, var.slack_secret) : null
 
-  settings = {
-    for name, function in local.functions : name => {
+  built = {
+    for name, function in merge(local.functions, local.slack_actions) : name => {
       project       = local.project
       region        = local.region
       name          = "${local.prefix}-${name}"
@@ -23,17 +23,21 @@ locals {
       repository    = google_artifact_registry_repository.images.id
       zip           = { bucket = google_storage_bucket.source.name, object = google_storage_bucket_object.source[name].name }
       account       = google_service_account.account[function.account].email
-      memory        = function.memory
-      instances     = function.instances
-      environment   = { for rules in terraform_data.rules : "BQ_STEWARD_RULES_DEPLOYED" => rules.input if name == "view-sync" }
-      # The router also answers the marts' lookups, from wherever they run. IAM still guards it.
-      serves_lookups = name == "pricing-router"
       slack_secret = !local.config.uses_slack ? null : {
         project = coalesce(local.slack_secret.project, var.project_number)
         name    = local.slack_secret.name
         version = coalesce(local.slack_secret.version, "latest")
       }
     }
+  }
+  settings = {
+    for name, function in local.functions : name => merge(local.built[name], {
+      memory      = function.memory
+      instances   = function.instances
+      environment = { for rules in terraform_data.rules : "BQ_STEWARD_RULES_DEPLOYED" => rules.input if name == "view-sync" }
+      # The router also answers the marts' lookups, from wherever they run. IAM still guards it.
+      serves_lookups = name == "pricing-router"
+    })
   }
   deployed = merge(module.lineage_scan.functions, module.usage_report.functions, module.view_sync.functions, module.shard_purge_worker.functions, module.pricing_router.functions)
 }
@@ -104,7 +108,7 @@ resource "terraform_data" "grants_in_effect" {
     google_project_iam_member.build_logs.id,
     google_project_iam_member.build_sources.id,
     google_artifact_registry_repository_iam_member.build.id,
-    [for grant in google_secret_manager_secret_iam_member.slack : grant.id],
+    [for grant in merge(google_secret_manager_secret_iam_member.slack, google_secret_manager_secret_iam_member.slack_actions) : grant.id],
   ]
 
   provisioner "local-exec" {

@@ -1,6 +1,6 @@
 output "service_accounts" {
   description = "The account of each function. Share a rules Sheet with view-sync's."
-  value       = { for name, function in local.functions : name => google_service_account.account[function.account].email }
+  value       = { for name, function in merge(local.functions, local.slack_actions) : name => google_service_account.account[function.account].email }
 }
 
 output "purge_account" {
@@ -16,6 +16,11 @@ output "topics" {
 output "route_url" {
   description = "Answers GET ?table=PROJECT.DATASET.TABLE for pricing.principals."
   value       = contains(local.config.jobs, "pricing") ? "${local.deployed["pricing-router"].service_config[0].uri}/route" : null
+}
+
+output "slack_request_url" {
+  description = "The Slack app's request URL for interactivity, with `slack: {actions: true}`."
+  value       = one([for function in module.slack_actions.functions : function.service_config[0].uri])
 }
 
 output "run_now" {

@@ -11,6 +11,7 @@ locals {
     sharing_viewer   = ["datasets.listSharedDatasetUsage"]
     table_labeller   = ["tables.update"]
     state_reader     = ["tables.get", "tables.getData"]
+    click_appender   = ["tables.updateData"]
     state_appender   = ["tables.get", "tables.getData", "tables.updateData"]
     # The last three let a release upgrade the tables and views that an earlier one made.
     state_writer = [
@@ -40,7 +41,7 @@ locals {
   }
 
   state = {
-    for job in ["unused", "views", "purge", "purge_requests", "erasure", "erasure_register", "pricing"] :
+    for job in ["unused", "views", "purge", "purge_requests", "erasure", "erasure_register", "pricing", "slack"] :
     job => compact([lookup(local.config.state_datasets, job, "")])
   }
   erasure_state = concat(local.state.erasure, local.state.erasure_register)
@@ -119,10 +120,12 @@ locals {
     }
     report = {
       state_writer = local.state.unused
+      state_reader = local.state.slack
       table_reader = local.config.audit_log[*].dataset
     }
     views = {
       state_writer = concat(local.state.views, local.key_datasets)
+      state_reader = local.state.slack
       # BigQuery lets only a reader of a table write a view on it. The log is for `views readers`.
       table_reader = concat(local.config.views[*].source, local.config.audit_log[*].dataset)
       view_writer  = local.view_datasets
@@ -133,7 +136,7 @@ locals {
     worker = {
       state_writer  = concat(local.state.purge, local.erasure_state)
       list_dropper  = local.state.erasure_register
-      state_reader  = concat(local.state.purge_requests, local.state.unused, local.config.backup_dataset[*])
+      state_reader  = concat(local.state.purge_requests, local.state.unused, local.state.slack, local.config.backup_dataset[*])
       table_reader  = local.config.purge_datasets
       row_eraser    = local.config.purge_datasets
       backup_writer = local.config.backup_dataset[*]
@@ -141,7 +144,7 @@ locals {
     purge = {
       state_writer  = concat(local.state.purge, local.state.purge_requests, local.erasure_state)
       list_dropper  = local.state.erasure_register
-      state_reader  = local.state.unused
+      state_reader  = concat(local.state.unused, local.state.slack)
       table_reader  = setunion(local.config.purge_datasets, local.config.backup_dataset[*], local.config.audit_log[*].dataset)
       row_eraser    = local.config.purge_datasets
       backup_writer = local.config.backup_dataset[*]
@@ -151,14 +154,18 @@ locals {
     requesters = {
       state_writer  = concat(local.state.purge_requests, local.erasure_state)
       list_dropper  = local.state.erasure_register
-      state_reader  = concat(local.state.purge, local.state.unused)
+      state_reader  = concat(local.state.purge, local.state.unused, local.state.slack)
       table_reader  = setunion(local.config.purge_datasets, local.config.audit_log[*].dataset)
       table_creator = concat(local.state.purge, local.config.backup_dataset[*])
     }
     pricing = {
       state_writer = local.state.pricing
       # The ledger adds what retirements saved, and advice leaves their candidates out.
-      state_reader = local.state.unused
+      state_reader = concat(local.state.unused, local.state.slack)
+    }
+    # A click in this dataset may be an approval, so nobody else writes here.
+    slack = {
+      click_appender = local.state.slack
     }
     marts = {
       state_reader = local.state.pricing
@@ -174,8 +181,10 @@ locals {
       state_reader = local.other_directories
       # Not the findings, the recounts or the checked approvals, on which a receipt rests.
       state_appender = [
-        for pair in setproduct(local.state.purge, ["deletions", "erasures", "handovers", "posts", "runs", "sightings"]) :
-        merge(local.dataset_ids[pair[0]], { table = pair[1] })
+        for pair in setproduct(local.state.purge, concat(
+          ["deletions", "erasures", "handovers", "posts", "runs", "sightings"],
+          local.config.slack_actions ? ["questions", "rulings"] : [],
+        )) : merge(local.dataset_ids[pair[0]], { table = pair[1] })
       ]
       id_keeper = [for name in local.config.backup_dataset[*] : merge(local.dataset_ids[name], { table = "identifiers" })]
     }

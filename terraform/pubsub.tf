@@ -8,6 +8,7 @@ locals {
     views   = ["view-sync"]
     worker  = ["shard-purge-worker"]
     purge   = ["shard-purge-worker"]
+    slack   = local.woken
   }
   publishers = merge(
     merge([

@@ -45,6 +45,29 @@ variable "slack_secret" {
   }
 }
 
+variable "slack_signing_secret" {
+  description = "With `slack: {actions: true}`, the Secret Manager secret that holds the Slack app's signing secret, named as slack_secret is."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.slack_signing_secret != null || !local.config.slack_actions
+    error_message = "steward.yaml has slack.actions: set slack_signing_secret to the name of the secret that holds the app's signing secret."
+  }
+
+  validation {
+    condition     = var.slack_signing_secret == null || can(regex(local.secret_pattern, var.slack_signing_secret)) && !can(regex("^[0-9a-f]{32}$", var.slack_signing_secret))
+    error_message = "slack_signing_secret names a secret, as NAME or projects/P/secrets/NAME. It is never the signing secret itself."
+  }
+}
+
+variable "slack_public_invoker" {
+  description = "Lets allUsers invoke slack-actions, as Slack needs. Where an organization policy forbids that, set it to false and switch the service's invoker check off yourself."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
 variable "schedules" {
   description = "When each job runs: five cron fields, in steward.yaml's time zone."
   type = object({

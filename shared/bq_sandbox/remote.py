@@ -141,6 +141,24 @@ class Remote:
         blocks = (block for message in self.slack() for block in message.get("blocks", ()))
         return "\n".join(block["text"]["text"] for block in blocks if "text" in block)
 
+    def slack_user(self, member: str, email: str | None = None, **fields: Any) -> None:
+        profile = {"email": email} if email else {}
+        self.call("PUT", f"/sandbox/slack/users/{member}", profile | fields)
+
+    def slack_app(self, request_url: str, signing_secret: str) -> None:
+        app = {"request_url": request_url, "signing_secret": signing_secret}
+        self.call("PUT", "/sandbox/slack/app", app)
+
+    def click(self, member: str, button: str, about: str = "", **options: Any) -> Json:
+        """Click the newest button of that label whose value holds `about`."""
+        body = {"user": member, "button": button, "about": about, **options}
+        return dict(self.call("POST", "/sandbox/slack/click", body))
+
+    def submit(self, member: str, answers: Mapping[str, str]) -> Json:
+        """Fill in the member's last dialog. Each key is the beginning of a field's label."""
+        body = {"user": member, "answers": answers}
+        return dict(self.call("POST", "/sandbox/slack/submit", body))
+
     def flush(self) -> None:
         self.call("POST", "/sandbox/flush")
 

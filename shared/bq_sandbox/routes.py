@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bq_sandbox import control, importers
 from bq_sandbox.bigquery import datasets, jobs, policies, tabledata, tables, uploads
 from bq_sandbox.errors import unimplemented
-from bq_sandbox.services import lineage, pubsub, sheets, slack
+from bq_sandbox.services import lineage, pubsub, sheets, slack, slack_clicks
 from bq_sandbox.sql import reservations, shared_usage, table_storage
 from bq_sandbox.world import Call
 
@@ -73,6 +73,11 @@ ROUTES = (
     Route("GET", "/sandbox/requests", None, control.requests),
     Route("DELETE", "/sandbox/requests", None, control.clear_requests),
     Route("GET", "/sandbox/slack", None, slack.posted),
+    Route("GET", "/sandbox/slack/dialogs", None, slack.dialogs),
+    Route("PUT", "/sandbox/slack/users/{user}", None, slack.put_user),
+    Route("PUT", "/sandbox/slack/app", None, slack_clicks.install),
+    Route("POST", "/sandbox/slack/click", None, slack_clicks.click),
+    Route("POST", "/sandbox/slack/submit", None, slack_clicks.submit),
     Route("GET", "/sandbox/pubsub", None, pubsub.pending),
     Route("POST", "/sandbox/flush", None, control.flush),
     Route("POST", "/sandbox/clock", None, control.advance),

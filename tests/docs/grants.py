@@ -10,6 +10,7 @@ ACCOUNTS = {
     "purge": "The purge account, for `purge_operators`",
     "requesters": "Each of `purge_requesters`",
     "pricing": "pricing-router",
+    "slack": "slack-actions",
     "marts": "Each of `pricing.principals`",
 }
 #: Parts of the expressions, and what they come to. The first that fits is taken.
@@ -25,13 +26,14 @@ PLACES = {
     r"\[for target in local.config.targets : target.path.project .*": (
         "each named reservation's project; for `none`, the admin project and wherever the marts run"
     ),
-    r"\[ for pair in setproduct\(local.state.(\w+), \[(.*?)\]\).*": (
-        r"the tables \2 of `<state_prefix>_\1`"
+    r"\[ for pair in setproduct\(local.state.(\w+), concat\( \[(.*?)\].*? \[(.*?)\].*": (
+        r"the tables \2 of `<state_prefix>_\1`; with `slack.actions`, also \3"
     ),
     r'\[for name in local.config.backup_dataset.*"identifiers".*': (
         "the tables of identifiers in `purge.backup_dataset`"
     ),
     r'\[for name in local.state.(\w+) .*table = ("\w+").*': r"the table \2 of `<state_prefix>_\1`",
+    r"local.state.slack": "`<state_prefix>_slack`, with `slack.actions`",
     r"local.state.(\w+)": r"`<state_prefix>_\1`",
     r"local.erasure_state": "`<state_prefix>_erasure`, `<state_prefix>_erasure_register`",
     r"local.key_datasets": "`<state_prefix>_views_key`, with `hash_key`",

@@ -12,7 +12,7 @@ from tests.formats.test_stored_state import KINDS, TABLES
 from tests.harness.steward import ROOT
 
 _COMMON_OPTIONS = {"config", "impersonate", "as_json"}
-_EVERY_JOB = {"runs", "posts", "faults"}
+_EVERY_JOB = {"runs", "posts", "questions", "rulings", "faults"}
 _BOUNDS = {
     "minimum": "at least",
     "exclusiveMinimum": "above",

@@ -70,6 +70,12 @@ class Deployment(ExitStack):
                 for entry in dataset["access"]
             ]
             self.sandbox.dataset(dataset_name(dataset), location=dataset["location"], access=access)
+        for table in self.plan.all("bigquery_table", "clicks"):
+            self.sandbox.table(
+                f"{dataset_name(table)}.{table['table_id']}",
+                json.loads(table["schema"]),
+                labels=table["labels"],
+            )
         for entry in self.plan.all("bigquery_dataset_access", "authorized"):
             [authorized] = entry["dataset"]
             [home] = authorized["dataset"]
@@ -109,7 +115,7 @@ class Deployment(ExitStack):
         )
         variables = {
             **service["environment_variables"],
-            **{secret["key"]: "xoxb-test" for secret in service["secret_environment_variables"]},
+            **{each["key"]: each["secret"] for each in service["secret_environment_variables"]},
             "BQ_STEWARD_SANDBOX": self.sandbox.url,
             "BQ_STEWARD_IMPERSONATE": service["service_account_email"],
             "NO_GCE_CHECK": "true",

@@ -56,7 +56,7 @@ class Overview:
 
 
 def read_overview(cloud: Cloud) -> Overview:
-    looks = {job: _looks(job) for job in OUTLOOKS if getattr(cloud.config, job)}
+    looks = {job: _looks(cloud, job) for job in OUTLOOKS if getattr(cloud.config, job)}
     found = read_looks(cloud, [look for each in looks.values() for look in each])
     parts = [
         _of_job(cloud, job, found) if job in looks else Overview([JobStatus(job, "off")])
@@ -84,14 +84,15 @@ def runs_check(overview: Overview, job: str) -> Check:
     return Check("Runs", "ok", " ".join([said, *first(list(waits), 3)]))
 
 
-def _looks(job: str) -> list[Look]:
+def _looks(cloud: Cloud, job: str) -> list[Look]:
     outlook = OUTLOOKS[job]
-    return [Look(RUNS[job]), Look(faults_of(job), _FAULT_DAYS), *outlook.looks, *outlook.optional]
+    optional = [*outlook.optional, *(outlook.with_buttons if cloud.config.has_buttons else ())]
+    return [Look(RUNS[job]), Look(faults_of(job), _FAULT_DAYS), *outlook.looks, *optional]
 
 
 def _of_job(cloud: Cloud, job: str, found: Reading) -> Overview:
     outlook, records, now = OUTLOOKS[job], RUNS[job], cloud.now()
-    tables = {look.table for look in _looks(job)}
+    tables = {look.table for look in _looks(cloud, job)}
     unread = {table: cause for table, cause in found.unread.items() if table in tables}
     stored = found.stored
     runs = stored.of(records)

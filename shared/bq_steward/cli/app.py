@@ -8,6 +8,7 @@ import typer
 
 from bq_steward import __version__
 from bq_steward.cli import (
+    _decisions,
     _erasure,
     _selftest,
     _status,
@@ -27,11 +28,15 @@ app = typer.Typer(
 )
 for commands in (demo, init, doctor, _status, _selftest, report):
     app.add_typer(commands.app)
+unused.app.add_typer(_decisions.of_unused)
+views.app.add_typer(_decisions.of_views)
+pricing.app.add_typer(_decisions.of_pricing)
 app.add_typer(unused.app, name="unused")
 app.add_typer(views.app, name="views")
 app.add_typer(purge.app, name="purge")
 app.add_typer(_erasure.app, name="erasure")
 app.add_typer(pricing.app, name="pricing")
+app.add_typer(_decisions.app, name="decisions")
 
 
 def _print_version(asked: bool) -> None:

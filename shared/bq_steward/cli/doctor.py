@@ -42,6 +42,10 @@ def _examine(cloud: Cloud) -> Iterator[tuple[str, "Check"]]:
         yield from (("common", check) for check in check_slack(cloud, cloud.config.slack.channel))
     if account.status == "failed":  # every further check would only repeat it
         return
+    if cloud.config.has_buttons:
+        from bq_steward._decisions.checks import checks
+
+        yield from (("decisions", check) for check in check_job(cloud, checks))
     jobs = [job for job in _JOBS if getattr(cloud.config, job)]
     overview = cache(partial(read_overview, cloud))
 

@@ -99,8 +99,8 @@ def plan(
         invocation.terminal.note(f"`apply` will refuse it as it stands. {error}", "yellow")
 
 
-@command(app, "announce", f"purge announce {_ID}")
-def announce(invocation: Invocation, request_id: RequestId) -> None:
+@command(app, "announce", f"purge announce {_ID}", f"purge announce {_ID} --remote")
+def announce(invocation: Invocation, request_id: RequestId, remote: RemoteOption = False) -> None:
     """Post a plan to Slack, so that the tables' readers hear beforehand."""
     cloud = invocation.cloud
     request = purge.load_request(cloud, request_id)
@@ -109,13 +109,16 @@ def announce(invocation: Invocation, request_id: RequestId) -> None:
     if request.stopped:
         raise InputError(f"Request {request.id} was stopped, so there is nothing to announce.")
     invocation.record("purge", request.id)
-    posted = purge.announce(cloud, request.plan)
+    if remote:
+        purge.announce_remotely(cloud, request)
+    posted = not remote and purge.announce(cloud, request.plan)
     document = {
         "id": request.id,
         "state": purge.read_progress(cloud, request).state,
         "posted": posted,
     }
     said = "Announced in Slack." if posted else "It had been announced already."
+    said = "Handed over. The worker posts it." if remote else said
     invocation.finish(document, lambda: invocation.terminal.say(said))
 
 

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,15 @@ class Function:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    def wait(self) -> None:
+        """Until it listens."""
+        deadline = time.monotonic() + _START_SECONDS
+        while not _listens(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                output = self.log.read_text(errors="replace")[-2000:]
+                raise StewardError(f"The function {self.name} did not start:\n{output}")
+            time.sleep(0.05)
+
     def failure(self) -> str | None:
         """The first error in its log."""
         lines = self.log.read_text(errors="replace").splitlines()
@@ -37,12 +46,12 @@ class Function:
 
 
 @contextmanager
-def serve_functions(folder: Path) -> Iterator[list[Function]]:
+def serve_functions(folder: Path, names: Sequence[str] = FUNCTIONS) -> Iterator[list[Function]]:
     """Start the functions, without waiting for them. Their logs go to `folder`."""
     folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
         functions = []
-        for name, port in zip(FUNCTIONS, _free_ports(len(FUNCTIONS)), strict=True):
+        for name, port in zip(names, _free_ports(len(names)), strict=True):
             command = [sys.executable, "-m", "functions_framework", "--target", "main"]
             command += ["--source", str(_source(name)), "--host", "127.0.0.1", "--port", str(port)]
             log = folder / f"{name}.log"
@@ -62,13 +71,8 @@ def serve_functions(folder: Path) -> Iterator[list[Function]]:
 
 def subscribe(sandbox: Remote, config: Config, functions: list[Function]) -> None:
     """Wait until each function listens, and connect its topic to it."""
-    deadline = time.monotonic() + _START_SECONDS
     for function in functions:
-        while not _listens(function.port):
-            if function.process.poll() is not None or time.monotonic() > deadline:
-                output = function.log.read_text(errors="replace")[-2000:]
-                raise StewardError(f"The function {function.name} did not start:\n{output}")
-            time.sleep(0.05)
+        function.wait()
         sandbox.subscribe(config.topic(function.name), function.url)
 
 

@@ -67,3 +67,5 @@ class Outlook:
     optional: Sequence[Look] = ()
     #: Whether `judge` tells stalled work from long work, which the run records cannot.
     times_its_work: bool = False
+    #: Like `optional`, and read only with `slack.actions`.
+    with_buttons: Sequence[Look] = ()

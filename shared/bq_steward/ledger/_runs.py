@@ -117,12 +117,17 @@ class Recorder:
     bulk: tuple[type[Message], ...] = ()
     #: Messages that a further schedule sends. Their records are by `<function> <kind>`.
     timed: tuple[type[Message], ...] = ()
+    #: Messages whose work is no run of the job, and so must not pass for one.
+    unrecorded: tuple[type[Message], ...] = ()
     _quiet_until: dict[str, float] = field(default_factory=dict)
 
     @contextmanager
     def __call__(
         self, function: str, message: Message, cloud: Cloud, sent: datetime | None
     ) -> Iterator[Callable[[Sequence[Message]], None]]:
+        if isinstance(message, self.unrecorded):
+            yield lambda _following: None
+            return
         subject = self._subject_of(message)
         scheduled = isinstance(message, (Tick, *self.timed))
         is_bulk = isinstance(message, self.bulk)

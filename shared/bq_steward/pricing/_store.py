@@ -89,6 +89,13 @@ class Route(Event):
         return known.model_copy(update={"route": route, "reason": reason, **change})
 
 
+@dataclass(frozen=True)
+class Pin:
+    model: Model
+    #: Follows "Pinned".
+    how: str = "in the configuration"
+
+
 class RefusedJob(Event):
     """BigQuery refused a mart's job under a pricing model."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bq_steward.pricing._reservations import Reservations
-from bq_steward.pricing._store import Route
+from bq_steward.pricing._store import Pin, Route
 from bq_steward.pricing.eligibility import Eligibility
 from bq_steward.pricing.history import History, Job
 from bq_steward.pricing.marts import Mart
@@ -30,6 +30,7 @@ class Observed:
     protections: Protections
     routes: Mapping[TableName, Route]
     reservations: Reservations = field(default_factory=Reservations)
+    pins: Mapping[TableName, Pin] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def study_routes(
     tariffs: dict[Model, Tariff] = {
         m: adjusted(m, tariff_of(m, pricing, prices, jobs)) for m in models if m != "on_demand"
     }
-    rules = Rules(pricing, prices, tariffs, Eligibility(observed.protections), observed.now)
+    eligibility = Eligibility(observed.protections)
+    rules = Rules(pricing, prices, tariffs, eligibility, observed.now, observed.pins)
     marts = [rules.options(mart, observed.routes.get(mart.table)) for mart in observed.marts]
     replay = Replay(observed.history.window, tariffs, fixed, jobs)
     loads = replay.timeline.loads([mart.spans for mart in observed.marts])

@@ -65,7 +65,7 @@ def _idle_pins(observed: Observed, rules: Rules) -> Iterator[MartRoute]:
         if table not in built:
             stored = observed.routes.get(table)
             refusals = rules.refusals(Mart(table), stored)
-            route, reason = pin, "Pinned in the configuration. It has no job in the window."
+            route, reason = pin, f"Pinned {rules.pin_of(table).how}. It has no job in the window."
             if stored and pin in refusals:
                 cause = f"{TITLES[pin]} is out: {refusals[pin]}"
                 route, reason = stored.fallback(rules.pricing, cause)

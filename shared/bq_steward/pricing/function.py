@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from bq_steward.ledger._clicks import RouteClicked
 from bq_steward.ledger._runs import Recorder
 from bq_steward.pricing._ledger.months import announce_savings
+from bq_steward.pricing._pins import settle_clicks
 from bq_steward.pricing._store import JOB
 from bq_steward.pricing.announcement import announce_changes
 from bq_steward.pricing.naming import parse_mart
@@ -22,6 +24,10 @@ _books: dict[Clients, RouteBook] = {}
 
 
 def step(message: Message, cloud: Cloud) -> list[Message]:
+    if isinstance(message, RouteClicked):
+        settle_clicks(cloud, message)
+        _books.pop(cloud.clients, None)
+        return []
     assert isinstance(message, Tick)  # the handler accepts no other kind
     # A message that comes again, because Slack was down, has only the post left to do.
     if not any(route.run_id == message.run_id for route in read_routes(cloud).values()):
@@ -40,4 +46,5 @@ def get_route(arguments: Mapping[str, str], cloud: Cloud) -> dict[str, Any]:
     return asdict(book.directions(mart)) | {"table": str(mart)}
 
 
-HANDLER = Handler("pricing-router", JOB, step, routes={"/route": get_route}, witness=Recorder(JOB))
+_RUNS = Recorder(JOB, unrecorded=(RouteClicked,))
+HANDLER = Handler("pricing-router", JOB, step, (RouteClicked,), {"/route": get_route}, _RUNS)

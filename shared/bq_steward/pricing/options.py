@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
-from bq_steward.pricing._store import Refusal, Route, still_binding
+from bq_steward.pricing._store import Pin, Refusal, Route, still_binding
 from bq_steward.pricing.eligibility import Eligibility, last_resort, too_slow
 from bq_steward.pricing.history import Job
 from bq_steward.pricing.marts import Mart
@@ -35,6 +35,7 @@ class Options:
     pinned: bool
     #: The models that only their `max_slots` rules out.
     too_wide: Sequence[Model] = ()
+    pin: Pin | None = None
 
     def cost(self, model: Model) -> float:
         return self.costs[model] or 0.0
@@ -47,10 +48,16 @@ class Rules:
     tariffs: Mapping[Model, Tariff]
     eligibility: Eligibility
     now: datetime
+    #: The pins that people have set, besides those of the configuration.
+    decided: Mapping[TableName, Pin] = field(default_factory=dict)
 
     @cached_property
     def pins(self) -> dict[TableName, Model]:
-        return {mart_of(table): model for table, model in self.pricing.pins.items()}
+        fixed = {mart_of(table): model for table, model in self.pricing.pins.items()}
+        return {mart: pin.model for mart, pin in self.decided.items()} | fixed
+
+    def pin_of(self, mart: TableName) -> Pin:
+        return self.decided.get(mart) or Pin(self.pins[mart])
 
     def options(self, mart: Mart, stored: Route | None) -> Options:
         pricing = self.pricing
@@ -87,6 +94,7 @@ class Rules:
             refusals=refusals,
             pinned=bool(pinned),
             too_wide=[model for model in ruled_out if model not in refusing],
+            pin=self.pin_of(mart.table) if pinned else None,
         )
 
     def refusals(self, mart: Mart, stored: Route | None) -> dict[Model, Refusal]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from bq_steward.pricing._store import Pin
 from bq_steward.pricing.options import Options
 from bq_steward.pricing.search import EFFORT, Ledger
 from bq_steward.pricing.tariffs import TITLES
@@ -22,7 +23,7 @@ class Reasons:
         route = self.ledger.plan[index]
         if mart.pinned:
             doubt = mart.ruled_out.get(route)
-            return f"Pinned in the configuration{f', although {doubt}' if doubt else ''}."
+            return f"Pinned {(mart.pin or Pin(route)).how}{f', although {doubt}' if doubt else ''}."
         obstacles = (f"{TITLES[model]} is out: {why}." for model, why in mart.ruled_out.items())
         return " ".join([self._choice(index, mart, route), *obstacles])
 

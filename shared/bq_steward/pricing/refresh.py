@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bq_steward.pricing._ledger.recording import record_savings
+from bq_steward.pricing._pins import read_pins, settle_clicks
 from bq_steward.pricing._reservations import read_reservations
 from bq_steward.pricing._store import REFUSALS, ROUTES, Route, Stored, read_stored, still_binding
 from bq_steward.pricing._study import study_routes
@@ -35,11 +36,13 @@ def observe_pricing(cloud: Cloud) -> tuple[Observed, list[str]]:
     _check_prices(cloud)
     try:
         stored = read_stored(cloud, recent=False)
+        pins = read_pins(cloud, stored.routes)
     except EXPECTED as error:
         if is_passing(error):
             raise
         stored = Stored({}, [f"The stored routes and refusals were left out: {cause_of(error)}"])
-    return _observe(cloud, stored.routes), list(stored.notes)
+        pins = {}
+    return replace(_observe(cloud, stored.routes), pins=pins), list(stored.notes)
 
 
 @holding_jobs()
@@ -50,12 +53,15 @@ def refresh_routes(cloud: Cloud, run_id: str, *, forget_refusals: bool = False) 
             "`bq-steward pricing report` works without them."
         )
     _check_prices(cloud)
+    settle_clicks(cloud)
     read = read_stored(cloud, recent=False)
     stored = read.routes
     if forget_refusals:
         forgotten = {"refusals": {}, "forgotten_at": cloud.now()}
         stored = {table: old.model_copy(update=forgotten) for table, old in stored.items()}
     observed = _observe(cloud, stored, run_id)
+    # After the long queries, so that a pin that came meanwhile is not written over.
+    observed = replace(observed, pins=read_pins(cloud, stored))
     # A job sent to a project that does not exist would fail, and get no second try.
     for cause in observed.history.unread.values():
         raise StewardError(f"{cause} No route was stored.")

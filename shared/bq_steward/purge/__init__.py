@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING
 from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
-    from bq_steward.purge._commands import apply_request, cancel_request, restore_request
+    from bq_steward.purge._commands import (
+        announce_remotely,
+        apply_request,
+        cancel_request,
+        restore_request,
+    )
     from bq_steward.purge._erase.approval import Limits, check_applicable
     from bq_steward.purge._erase.two_people import Approval, approve_request, check_approvable
     from bq_steward.purge._model.matching import ID_TYPES, comparable, every_partition, keyed
@@ -51,6 +56,7 @@ __all__ = [
     "Restoration",
     "Summary",
     "announce",
+    "announce_remotely",
     "apply_request",
     "approve_request",
     "as_numbers",

@@ -21,6 +21,7 @@ from bq_steward.purge._restore import (
 from bq_steward.purge._tables.backups import drop_ids
 from bq_steward.purge._tables.state import FINDINGS, Request, check_allowed, record_decision
 from bq_steward.purge._worker import (
+    Announce,
     EraseShard,
     PurgeMessage,
     Restore,
@@ -40,6 +41,11 @@ from bq_steward.runtime.runner import drain
 log = logging.getLogger(__name__)
 
 _PASSES = 3
+
+
+def announce_remotely(cloud: Cloud, request: Request) -> None:
+    """Have the worker post the plan, so that the planner needs no Slack token."""
+    publish(cloud, [Announce(request=request.id)])
 
 
 def apply_request(
@@ -64,6 +70,8 @@ def cancel_request(cloud: Cloud, request: Request) -> Receipt:
     """Stop what has not begun, and wait for the deletes that have."""
     if request.last("restoring"):
         raise InputError(f"Request {request.id} was restored, which has stopped it already.")
+    if cloud.config.has_buttons:  # a rejection can be undone, and so does not stand in for this
+        request = request.refreshed(cloud)
     if not request.stopped:
         request = record_decision(cloud, request, "cancelled").refreshed(cloud)
     seal_stop(cloud, request)

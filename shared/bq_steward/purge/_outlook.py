@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from bq_steward.ledger._outlooks import Look, Outlook, Rhythm, Standing, Waiting
+from bq_steward.ledger._rulings import RULINGS, latest
 from bq_steward.ledger._runs import PATIENCE, Run
 from bq_steward.purge._model.progress import fold
-from bq_steward.purge._model.records import JOB
+from bq_steward.purge._model.records import JOB, Signature
 from bq_steward.purge._model.requests import PLAN_LIFE
 from bq_steward.purge._model.signatures import Signed
 from bq_steward.purge._tables.state import (
@@ -30,6 +31,10 @@ def _judge(config: Config, stored: Stored, _runs: Sequence[Run], now: datetime) 
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     fan_outs, approvals = stored.by_scope(FAN_OUTS), stored.by_scope(APPROVALS)
     approvers = required(config.purge, "purge").approvers
+    for each in latest(stored.of(RULINGS[JOB])).values():
+        if (each.choice, each.state) == ("approve", "accepted"):
+            given = Signature(request=each.subject, fingerprint=each.shown, by=each.by, at=each.at)
+            approvals[each.subject].append(given)
     waiting, failures, unfinished = [], [], []
     for request in requests_in(stored):
         name = request.id
@@ -91,4 +96,5 @@ OUTLOOK = Outlook(
     _judge,
     [Look(table, _DAYS) for table in (*REQUESTS, APPROVALS, FINDINGS, RECOUNTS, FAN_OUTS)],
     times_its_work=True,
+    with_buttons=[Look(RULINGS[JOB], _DAYS)],
 )

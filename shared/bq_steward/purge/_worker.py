@@ -14,7 +14,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bq_steward.ledger._clicks import PlanClicked
 from bq_steward.ledger._runs import Recorder
+from bq_steward.purge._erase.deciding import settle_clicks
 from bq_steward.purge._erase.lanes import (
     deal,
     has_reported,
@@ -95,11 +97,28 @@ class Restore(PurgeMessage):
     kind = "purge-restore"
 
 
+class Announce(PurgeMessage):
+    """Post a plan, for a requester who has no Slack token."""
+
+    kind = "purge-announce"
+
+
 def step(message: Message, cloud: Cloud) -> Sequence[Message]:
     lanes = required(cloud.config.purge, "purge").concurrency
+    if isinstance(message, PlanClicked):
+        settle_clicks(cloud, message)
+        return []
     if not isinstance(message, PurgeMessage):
+        try:
+            settle_clicks(cloud)
+        except EXPECTED as error:  # each request's own check reads its clicks
+            log.warning("The clicks in Slack were not ruled on: %s", describe(error))
         return [Resume(request=request, recheck=True) for request in due_requests(cloud)]
     request = load_request(cloud, message.request)
+    if isinstance(message, Announce):
+        if not request.decisions:
+            announce(cloud, request.plan)
+        return []
     if isinstance(message, Restore):
         return _restore(cloud, request, message)
     if message == Resume(request=request.id) and not may_start(cloud, request, "apply"):
@@ -235,5 +254,6 @@ def _note_rest(cloud: Cloud, request: Request, receipt: Receipt, at: datetime) -
         RESTS.stream(cloud, [rest])
 
 
-_RUNS = Recorder(JOB, "request", bulk=(EraseShard,))
-HANDLER = Handler(FUNCTION, JOB, step, (Resume, EraseShard, Verify, Restore), witness=_RUNS)
+_RUNS = Recorder(JOB, "request", bulk=(EraseShard,), unrecorded=(Announce, PlanClicked))
+_MESSAGES = (Resume, EraseShard, Verify, Restore, Announce, PlanClicked)
+HANDLER = Handler(FUNCTION, JOB, step, _MESSAGES, witness=_RUNS)

@@ -1,15 +1,19 @@
 """Posting to Slack."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from http.client import HTTPException
 
 from slack_sdk.errors import SlackApiError, SlackRequestError
 
+from bq_steward.runtime._questions import Block
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.errors import EXPECTED, PassingFault, StewardError
+from bq_steward.runtime.errors import EXPECTED, PassingFault, StewardError, describe
 from bq_steward.runtime.slack_text import Post, layout
 from bq_steward.runtime.state import Event, StateTable
+
+log = logging.getLogger(__name__)
 
 _PASSING = {
     "fatal_error",
@@ -32,6 +36,19 @@ class Posted(Event):
     post: str
 
 
+class Asked(Event):
+    """A message with buttons, as it was posted. Its job rewrites it as the answers come."""
+
+    channel: str
+    ts: str
+    text: str
+    blocks: list[Block]
+
+
+def questions_of(job: str) -> StateTable[Asked]:
+    return StateTable(job, "questions", Asked, key=lambda each: f"{each.channel} {each.ts}")
+
+
 def post(cloud: Cloud, content: Post) -> None:
     """Post to the configured channel, if there is one."""
     if cloud.config.slack is None:
@@ -45,6 +62,8 @@ def post(cloud: Cloud, content: Post) -> None:
             )
             thread = thread or reply["ts"]
             channel = reply["channel"]  # an upload needs the id, where a name was configured
+            if any(block["type"] == "actions" for block in message["blocks"]):
+                _remember(cloud, content.asker, Asked(channel=channel, ts=reply["ts"], **message))
         if content.attachment:
             cloud.clients.slack.files_upload_v2(
                 channel=channel,
@@ -52,6 +71,13 @@ def post(cloud: Cloud, content: Post) -> None:
                 filename=content.attachment.name,
                 content=content.attachment.content,
             )
+
+
+def _remember(cloud: Cloud, job: str, message: Asked) -> None:
+    try:
+        questions_of(job).stream(cloud, [message])
+    except EXPECTED as error:  # the buttons work without it
+        log.warning("The job will not be able to update its message: %s", describe(error))
 
 
 def posted(cloud: Cloud, job: str, keys: Sequence[str] = ()) -> list[str]:
@@ -62,6 +88,10 @@ def posted(cloud: Cloud, job: str, keys: Sequence[str] = ()) -> list[str]:
 def post_and_record(cloud: Cloud, job: str, keys: Collection[str], content: Post) -> None:
     """The record follows the post: a crash between the two repeats a post, and never loses one."""
     post(cloud, content)
+    record_posts(cloud, job, keys)
+
+
+def record_posts(cloud: Cloud, job: str, keys: Collection[str]) -> None:
     cloud.clients.posted.update(keys)
     _posts(job).stream(cloud, [Posted(post=key) for key in keys])
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
+    from bq_steward.unused._lifecycle.deciding import agree_to_retire
     from bq_steward.unused._lifecycle.decision_file import (
         KeepWish,
         tables_to,
@@ -56,6 +57,7 @@ __all__ = [
     "Status",
     "SwitchOff",
     "TableStage",
+    "agree_to_retire",
     "candidates_csv",
     "check_setup",
     "explain",

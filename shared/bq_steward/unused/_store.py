@@ -1,8 +1,11 @@
 """What the job remembers between runs."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
+from bq_steward.ledger._clicks import Click
+from bq_steward.ledger._rulings import read_docket
+from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.state import Event, StateTable
 from bq_steward.unused._model.findings import Finding, Summary, Verdict
@@ -126,3 +129,24 @@ REPORTS = StateTable(JOB, "reports", Reported, key=lambda e: e.run_id, first_win
 RETIREMENTS = StateTable(
     "retired", "retirements", Retirement, key=lambda e: e.table, scope=lambda e: e.table.parent
 )
+
+
+def read_marks(cloud: Cloud) -> list[KeepMark]:
+    """A click on Keep protects its table from the moment it is stored, ruled on or not."""
+    docket = read_docket(cloud, JOB)  # first, since a click's mark is written before its ruling
+    waiting = [
+        mark_of(cloud, click, table)
+        for click in docket.pending
+        if click.choice == "keep" and click.id not in docket.rulings
+        if (table := TableName.observed(click.subject))
+    ]
+    return [*waiting, *KEEPS.read(cloud)]
+
+
+def mark_of(cloud: Cloud, click: Click, table: TableName) -> KeepMark:
+    reason = click.reason or "in Slack, with no reason given."
+    return KeepMark(table=table, reason=reason, until=a_year_on(cloud), by=click.by)
+
+
+def a_year_on(cloud: Cloud) -> date:
+    return cloud.today() + timedelta(days=365)

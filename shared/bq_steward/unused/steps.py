@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bq_steward.ledger._clicks import NoticeClicked
 from bq_steward.ledger._runs import Recorder
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import EXPECTED, InputError, PassingFault, StewardError, is_passing
@@ -15,6 +16,7 @@ from bq_steward.runtime.push import Handler
 from bq_steward.runtime.wording import first
 from bq_steward.unused._evidence.inventory import take_inventory
 from bq_steward.unused._evidence.observation import find_roots, recall_edges, start_search
+from bq_steward.unused._lifecycle.deciding import settle_clicks
 from bq_steward.unused._report.candidates import post_report
 from bq_steward.unused._stages.following import report_unlabelled, run_daily
 from bq_steward.unused._store import JOB, LINKS, SEARCHES, FoundLink, SearchPart
@@ -92,6 +94,9 @@ def search_step(message: Message, cloud: Cloud) -> Sequence[Message]:
 
 def report_step(message: Message, cloud: Cloud) -> Sequence[Message]:
     """After `{}` it searches lineage itself, as far as one message allows."""
+    if isinstance(message, NoticeClicked):
+        settle_clicks(cloud, message)
+        return []
     if isinstance(message, Daily | ContinueDaily):
         return _daily_step(message, cloud)
     assert isinstance(message, Tick | Report | ContinueReport)
@@ -168,8 +173,12 @@ def _resume(cloud: Cloud, run_id: str, part: int) -> Search:
     return Search(deque(stands.pending), set(stands.settled), set(), stands.gap, stands.is_off)
 
 
-_RUNS = Recorder(JOB, timed=(Daily,))
+_RUNS = Recorder(JOB, timed=(Daily,), unrecorded=(NoticeClicked,))
 LINEAGE_SCAN = Handler("lineage-scan", JOB, search_step, (ContinueSearch,), witness=_RUNS)
 USAGE_REPORT = Handler(
-    "usage-report", JOB, report_step, (Report, ContinueReport, Daily, ContinueDaily), witness=_RUNS
+    "usage-report",
+    JOB,
+    report_step,
+    (Report, ContinueReport, Daily, ContinueDaily, NoticeClicked),
+    witness=_RUNS,
 )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
+    from bq_steward.views._decisions import decide_on
     from bq_steward.views._discover.survey import Discovery, discover_pii
     from bq_steward.views._orphans import Orphans, find_orphans, prune_orphans
     from bq_steward.views._readers import Readership, find_readers
@@ -29,6 +30,7 @@ __all__ = [
     "apply_plan",
     "check_applicable",
     "check_setup",
+    "decide_on",
     "discover_pii",
     "find_orphans",
     "find_readers",

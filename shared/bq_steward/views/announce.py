@@ -3,15 +3,20 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 
+from bq_steward.ledger._answers import answer
+from bq_steward.ledger._clicks import Clicked
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.slack import post_and_record, post_once, posted
 from bq_steward.runtime.slack_text import Attachment, Mrkdwn, Post, code, line
 from bq_steward.runtime.tabular import to_csv
 from bq_steward.runtime.wording import counted, first, some
+from bq_steward.views._deciding import questions
+from bq_steward.views._decisions import docket_if_readable
 from bq_steward.views.memory import EXPOSURES, JOB, Exposure
 from bq_steward.views.plan import Held, Outcome
 
@@ -19,13 +24,18 @@ from bq_steward.views.plan import Held, Outcome
 _PATIENCE = timedelta(days=30)
 _LINES = 30
 _COLUMNS_PER_LINE = 15
+_BUTTONS = "Each stays hidden until a reviewer decides here, or a row of the rules does."
 
 
-def announce(outcome: Outcome, cloud: Cloud) -> None:
-    """Post every exposure not yet posted, and the waiting list once a day or when it changes."""
+def announce(outcome: Outcome, cloud: Cloud, wake: Clicked | None = None) -> None:
+    """Post every exposure not yet posted, and the waiting list once a day or when it changes.
+
+    After a click, the `wake`, the list is not posted again: its reviewer is still working on it.
+    """
     if cloud.config.slack is None:
         return
     source = outcome.source
+    answer(cloud, JOB, docket_if_readable(source, cloud, adopt=False)[0], wake)
     recent = EXPOSURES.read(cloud, scopes=[str(source)], since=cloud.now() - _PATIENCE)
     syncs = defaultdict(list)
     for each in recent:
@@ -35,9 +45,12 @@ def announce(outcome: Outcome, cloud: Cloud) -> None:
         del syncs[key]
     if syncs:
         post_and_record(cloud, JOB, syncs, exposed_post(source, list(chain(*syncs.values()))))
-    if outcome.held or outcome.warnings:
+    if (outcome.held or outcome.warnings) and not wake:
         content = review_post(outcome)
-        digest = hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+        if cloud.config.has_buttons and cloud.config.slack.reviewers and outcome.held:
+            content = _with_buttons(content, outcome)
+        said = repr(content) + "".join(each.text + each.topic.value for each in content.questions)
+        digest = hashlib.sha256(said.encode()).hexdigest()[:16]
         post_once(cloud, JOB, f"review {source} {cloud.today()} {digest}", content)
 
 
@@ -56,7 +69,7 @@ def exposed_post(source: DatasetName, exposures: Sequence[Exposure]) -> Post:
 
 
 def review_post(outcome: Outcome) -> Post:
-    warnings = first([line(":warning: {}", each) for each in outcome.warnings], _LINES, "line")
+    warnings = _warnings(outcome)
     if not outcome.held:
         return Post(f"{outcome.source}: views need a look", warnings)
     groups = list(_grouped(outcome.held))
@@ -76,6 +89,17 @@ def review_post(outcome: Outcome) -> Post:
         [*first(lines, _LINES, "line"), advice, *warnings],
         None if complete and len(lines) <= _LINES else Attachment("held.csv", table),
     )
+
+
+def _with_buttons(content: Post, outcome: Outcome) -> Post:
+    asked = questions(outcome.held)
+    if all(len(each.buttons) > 1 for each in asked) and len(asked) == len(outcome.held):
+        content = replace(content, lines=[_BUTTONS, *_warnings(outcome)])  # a line for each follows
+    return replace(content, questions=asked, asker=JOB)
+
+
+def _warnings(outcome: Outcome) -> list[str]:
+    return first([line(":warning: {}", each) for each in outcome.warnings], _LINES, "line")
 
 
 def _grouped(held: Sequence[Held]) -> Iterator[tuple[bool, str, list[str]]]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from bq_steward.ledger._clicks import ColumnClicked
 from bq_steward.ledger._runs import Recorder
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
@@ -31,7 +32,7 @@ class SyncViews(Message):
 
 
 def step(message: Message, cloud: Cloud) -> Sequence[Message]:
-    if not isinstance(message, SyncViews):
+    if not isinstance(message, SyncViews | ColumnClicked):
         return [SyncViews(source=entry.source) for entry in required(cloud.config.views, "views")]
     plan = plan_views(source_named(message.source, cloud), cloud)
     if plan.outdated:
@@ -51,7 +52,7 @@ def step(message: Message, cloud: Cloud) -> Sequence[Message]:
         return [message]
     failure = _failure(outcome)
     try:
-        announce(outcome, cloud)
+        announce(outcome, cloud, message if isinstance(message, ColumnClicked) else None)
     except EXPECTED as error:
         if failure is None:
             raise
@@ -71,4 +72,6 @@ def _failure(outcome: Outcome) -> StewardError | None:
     return (PassingFault if passing else StewardError)(" ".join(causes))
 
 
-HANDLER = Handler("view-sync", JOB, step, (SyncViews,), witness=Recorder(JOB, "source"))
+HANDLER = Handler(
+    "view-sync", JOB, step, (SyncViews, ColumnClicked), witness=Recorder(JOB, "source")
+)

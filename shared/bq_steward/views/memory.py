@@ -28,6 +28,10 @@ class Review(Event):
     missing_since: datetime | None = None
     #: The PII paths that the view shows in a safe form, each with it. They are not in `shown`.
     forms: dict[str, str] = {}  # noqa: RUF012
+    #: The paths that a person called personal, each with who did. Only undoing that shows one.
+    personal: dict[str, str] = {}  # noqa: RUF012
+    #: The decisions "safe to show" that have had their effect, each with its path.
+    cleared: dict[str, str] = {}  # noqa: RUF012
 
 
 class Exposure(Event):

@@ -1,15 +1,17 @@
 """From what exists and the rules to a plan. Pure."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from bq_steward.ledger._rulings import Ruling
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import StewardError
 from bq_steward.runtime.names import TableName
 from bq_steward.runtime.wording import counted, some
 from bq_steward.views import access
+from bq_steward.views._deciding import heeding
 from bq_steward.views._forms import Forms
 from bq_steward.views.definitions import forms_of, full_view, restricted_view, subject_of
 from bq_steward.views.differences import compare, why_hidden
@@ -37,6 +39,7 @@ def reconcile(
     adopt: bool,
     key: TableName | None = None,
     doubts: Mapping[TableName, Mapping[str, Doubt]] | None = None,
+    rulings: Sequence[Ruling] = (),
 ) -> ViewPlan:
     """`key` is the table of the key, for the views that hash."""
     mode: Mode = "adopt" if adopt else source.new_columns
@@ -47,7 +50,7 @@ def reconcile(
             f"{source.source} is gone. Restore the state table `reviews`, or check the rules and "
             "run `bq-steward views apply --adopt`. No view was changed."
         )
-    return _Planner(source, observed, rules, mode, key).plan(doubts or {})
+    return _Planner(source, observed, rules, mode, key, rulings).plan(doubts or {})
 
 
 class _Planner:
@@ -58,9 +61,13 @@ class _Planner:
         rules: Rules,
         mode: Mode,
         key: TableName | None,
+        rulings: Sequence[Ruling],
     ) -> None:
         self.source, self.observed, self.rules, self.mode = source, observed, rules, mode
         self.key = key
+        self.rulings: dict[str, list[Ruling]] = defaultdict(list)
+        for each in rulings:
+            self.rulings[each.subject].append(each)
         self.book = RuleBook(rules, source.source)
         self.writes: list[Write] = []
         self.held: list[Held] = []
@@ -138,7 +145,8 @@ class _Planner:
         before = self._review_of(subject.name, self.observed.views.get(restricted))
         rules = self.book.bind(subject.name.table, subject.view, columns)
         self.book.check_forms(subject.name, rules, columns)
-        verdict = judge(columns, rules, before, self.mode, doubts)
+        decided, words = heeding(before, self.rulings[str(subject.name)])
+        verdict = judge(columns, rules, decided, self.mode, doubts, words)
         shown, hidden = _showing(verdict.review), dict(verdict.hidden)
         for leaf in verdict.held:
             suspect = looks_like_pii(leaf.name) or (
@@ -219,7 +227,8 @@ class _Planner:
             for view in views:
                 self._remove(view.name, f"{table} has been gone since {since:%Y-%m-%d}")
             # A table that takes the name later is a new one, and is reviewed afresh.
-            self._keep(Review(table=table, as_of=before.as_of, missing_since=since), before)
+            kept = before.model_dump(include={"as_of", "cleared", "personal"})
+            self._keep(Review(table=table, missing_since=since, **kept), before)
             return
         after = self._guard(before, Schema(()))
         self._keep(after.model_copy(update={"missing_since": since}), before)
@@ -236,7 +245,7 @@ class _Planner:
             if view.name.parent == self.source.restricted:
                 columns = leaves(view.schema.columns)
                 rules = self.book.bind(table.table, view.name.table, columns)
-                before = self._review_of(table, view)
+                before, _ = heeding(self._review_of(table, view), self.rulings[str(table)])
                 held = judge(leaves(read_as.columns), rules, before, self.source.new_columns).hidden
                 forms = forms_of(view.sql)
                 if pii := [

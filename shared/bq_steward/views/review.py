@@ -45,7 +45,9 @@ def judge(
     before: Review,
     mode: Mode,
     doubts: Mapping[str, Doubt] | None = None,
+    words: Mapping[str, str] | None = None,
 ) -> Verdict:
+    """`words` say who has just approved a leaf of `before`."""
     before = withdraw(before, rules)
     approved, revoked = dict(before.approved), set(before.revoked)
     applied_before, shown_before = set(before.applied), set(before.shown)
@@ -71,6 +73,11 @@ def judge(
                 hidden[leaf.key] = _older("not reviewed", forming)
                 held.append(leaf)
             continue
+        if leaf.key in before.personal:
+            approved.pop(leaf.key, None)
+            revoked.add(leaf.key)
+            hidden[leaf.key] = f"personal, says {before.personal[leaf.key]}"
+            continue
         cause: Rule | str | None = next(
             (
                 rule
@@ -88,7 +95,7 @@ def judge(
             held.append(leaf)
             continue
         if cause is None and known:
-            cause = _APPROVED_BEFORE
+            cause = (words or {}).get(leaf.key, _APPROVED_BEFORE)
         elif cause is None and mode == "adopt":
             cause = _ADOPTED
         if cause:

@@ -49,9 +49,15 @@ locals {
     ]
   ]))
 
+  slack_actions = try(local.steward.slack.actions, false)
+
   state_datasets = {
-    for job in setunion(local.jobs, contains(local.jobs, "purge") ? ["purge_requests"] : [], contains(local.jobs, "erasure") ? ["erasure_register"] : []) :
-    job => "${local.steward.project}.${local.steward.state_prefix}_${job}"
+    for job in setunion(
+      local.jobs,
+      contains(local.jobs, "purge") ? ["purge_requests"] : [],
+      contains(local.jobs, "erasure") ? ["erasure_register"] : [],
+      local.slack_actions ? ["slack"] : [],
+    ) : job => "${local.steward.project}.${local.steward.state_prefix}_${job}"
   }
 
   views = [

@@ -9,6 +9,7 @@ output "config" {
     state_datasets = local.state_datasets
     audit_log      = local.audit_log
     uses_slack     = local.steward.slack != null
+    slack_actions  = local.slack_actions
 
     table_projects = toset(try(local.steward.unused.projects, []))
     lookback_days  = try(local.steward.unused.lookback_days, 0)

@@ -5,7 +5,7 @@ locals {
   # A dataset with two purposes would give one account the other's rights.
   purposes = merge(
     {
-      for job in ["unused", "retired", "views", "views_key", "purge", "purge_requests", "pricing", "erasure", "erasure_register"] :
+      for job in ["unused", "retired", "views", "views_key", "purge", "purge_requests", "pricing", "erasure", "erasure_register", "slack"] :
       "the ${job} state" => ["${local.steward.project}.${local.steward.state_prefix}_${job}"]
     },
     {
@@ -47,6 +47,12 @@ locals {
     [
       for glob in try(local.steward.unused.keep, []) :
       "unused.keep: \"${glob}\" is no full name. Write PROJECT.DATASET.TABLE." if !can(regex("[.*]|^[^.:]+:", glob))
+    ],
+
+    [
+      for person in try(flatten([local.steward.slack.reviewers, values(local.steward.slack.teams)]), []) :
+      "slack: \"${person}\" is no account. Write one plain address for each person."
+      if !can(regex("^((serviceAccount|user):)?[^@\\s:*,;<>]+@[^@\\s*,;<>]+$", trimspace(person)))
     ],
 
     local.steward.erasure == null ? [] : [

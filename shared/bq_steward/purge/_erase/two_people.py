@@ -9,7 +9,7 @@ from bq_steward.purge._model.records import Signature
 from bq_steward.purge._model.requests import OPEN_FOR, PLAN_LIFE, RENEWABLE_FOR
 from bq_steward.purge._model.signatures import Signed, fingerprint, is_among
 from bq_steward.purge._tables.backups import check_ids
-from bq_steward.purge._tables.signatures import approvers, read_signed, sign, sign_approval
+from bq_steward.purge._tables.signatures import CLICKED, approvers, read_signed, sign, sign_approval
 from bq_steward.purge._tables.state import (
     APPROVALS,
     CHECKED_APPROVALS,
@@ -45,6 +45,20 @@ def check_approvable(cloud: Cloud, request: Request) -> str:
             f"{caller} is not in `purge.approvers`, which names {some(listed)}. An approver runs "
             "this under their own name, without --impersonate."
         )
+    check_open_to_approval(cloud, request)
+    signed = read_signed(cloud, plan)
+    if signed.stopper and signed.stopper.job.startswith(CLICKED) and not request.approvals:
+        raise InputError(f"{signed.stopper.by} rejected request {plan.id} in Slack.")
+    if signed.was_changed:
+        raise InputError(str(signed.objection(listed)))
+    if not is_among(caller, signed.eligible(listed)):
+        more = signed.objection(listed) or "It has its approval."
+        raise InputError(f"{caller} asked for this purge, and so cannot approve it. {more}")
+    return signed.planned_by
+
+
+def check_open_to_approval(cloud: Cloud, request: Request) -> None:
+    plan = request.plan
     # One that erased rows may still need an approval, for the worker to restore it.
     if not request.approvals:
         if request.stopped:
@@ -55,13 +69,6 @@ def check_approvable(cloud: Cloud, request: Request) -> str:
             )
         check_ids(cloud, plan)
     check_allowed(cloud, plan.selection)
-    signed = read_signed(cloud, plan)
-    if signed.was_changed:
-        raise InputError(str(signed.objection(listed)))
-    if not is_among(caller, signed.eligible(listed)):
-        more = signed.objection(listed) or "It has its approval."
-        raise InputError(f"{caller} asked for this purge, and so cannot approve it. {more}")
-    return signed.planned_by
 
 
 def approve_request(cloud: Cloud, request: Request) -> Approval:
@@ -84,6 +91,8 @@ def check_two_people(cloud: Cloud, request: Request, *, adopt: bool = False) -> 
         raise InputError(f"{signed.stopper.by} stopped request {plan.id}, which is final.")
     if signed.sponsor:
         _require(cloud, signed)
+        if adopt:
+            _second(cloud, signed)
         return
     caller = Signature(
         request=plan.id, fingerprint=fingerprint(plan), by=current_user(cloud), at=cloud.now()
@@ -91,14 +100,27 @@ def check_two_people(cloud: Cloud, request: Request, *, adopt: bool = False) -> 
     _require(cloud, replace(signed, adopter=caller))
     if adopt:
         sign(cloud, plan, "adopted")
-        _require(cloud, read_signed(cloud, plan))
+        _require(cloud, signed := read_signed(cloud, plan))
+        _second(cloud, signed)
+
+
+def _second(cloud: Cloud, signed: Signed) -> None:
+    """So that a click sets nothing going: it counts from the `apply` that follows it."""
+    for each in signed.unseconded:
+        sign(cloud, signed.plan, "seconded", each.job.removeprefix(CLICKED))
 
 
 def verify(cloud: Cloud, request: Request) -> Signed:
     """For whoever changes rows. It runs no job, and asks BigQuery again every few minutes."""
 
     def look() -> Signed:
-        signed = read_signed(cloud, request.plan)
+        found = read_signed(cloud, request.plan)
+        signed = found.seconded()
+        if found.counting(approvers(cloud)) and not signed.counting(approvers(cloud)):
+            raise InputError(
+                f"The plan {request.id} was approved in Slack, which starts nothing. Somebody must "
+                f"now run `bq-steward purge apply {request.id}`."
+            )
         try:
             CHECKED_APPROVALS.stream(cloud, _require(cloud, signed))
         except Forbidden as error:

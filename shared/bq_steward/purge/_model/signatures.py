@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bq_steward.purge._model.records import Plan, Signature
 from bq_steward.runtime.wording import some
@@ -31,6 +31,8 @@ class Signed:
     #: Nobody vouches for the name in such a plan, so the first to apply it answers for it.
     adopter: Signature | None = None
     stopper: Signature | None = None
+    #: Those of `approvals` that are clicks in Slack, and that no `apply` has signed for yet.
+    unseconded: tuple[Signature, ...] = ()
 
     @property
     def sponsor(self) -> Signature | None:
@@ -52,6 +54,11 @@ class Signed:
         """The approvals of this very plan, by those who may give one."""
         eligible, exact = self.eligible(approvers), fingerprint(self.plan)
         return [a for a in self.approvals if a.fingerprint == exact and is_among(a.by, eligible)]
+
+    def seconded(self) -> "Signed":
+        """Without the approvals that rest on slack-actions' word alone."""
+        given = tuple(each for each in self.approvals if each not in self.unseconded)
+        return replace(self, approvals=given, unseconded=())
 
     def objection(self, approvers: Collection[str]) -> str | None:
         """Why the plan lacks its two people, if it does."""

@@ -1,13 +1,17 @@
 """What Slack hears: the announcement, and each outcome."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bq_steward.purge._model.records import JOB, Plan
 from bq_steward.purge._model.requests import PLAN_LIFE
+from bq_steward.purge._model.signatures import fingerprint
 from bq_steward.purge._report import phrases
 from bq_steward.purge._report.receipts import Receipt, read_receipt
+from bq_steward.purge._tables.signatures import approvers, read_signed
+from bq_steward.runtime._questions import Question, Topic
 from bq_steward.runtime.cloud import Cloud
-from bq_steward.runtime.slack import post_once
+from bq_steward.runtime.slack import post_once, record_posts
 from bq_steward.runtime.slack_text import Mrkdwn, Post, code, line
 from bq_steward.runtime.wording import counted, first, some
 
@@ -17,7 +21,26 @@ _LISTED = 20
 def announce(cloud: Cloud, plan: Plan, *, begun: bool = False) -> bool:
     """Post the plan unless it has been posted, and say whether this call did."""
     content = Post(f"Purge {plan.id}: rows are to be erased", list(_announcement(plan, begun)))
-    return post_once(cloud, JOB, f"announcement {plan.id}", content)
+    key = f"announcement {plan.id}"
+    if not begun and (question := _question(cloud, plan)):
+        # Also if it was announced before it needed an approval, or could get one here.
+        asking = replace(content, questions=[question], asker=JOB)
+        if asked := post_once(cloud, JOB, f"question {plan.id}", asking):
+            record_posts(cloud, JOB, [key])
+        return asked
+    return post_once(cloud, JOB, key, content)
+
+
+def _question(cloud: Cloud, plan: Plan) -> Question | None:
+    if not (cloud.config.has_buttons and (listed := approvers(cloud))):
+        return None
+    signed = read_signed(cloud, plan)
+    awaited = signed.eligible(listed)
+    if signed.counting(listed) or signed.stopper or signed.was_changed or not awaited:
+        return None
+    topic = Topic(subject=plan.id, items=(("", fingerprint(plan)),), party=signed.planned_by)
+    text = line("*It awaits the approval of {}{}.*", "one of " * (len(awaited) > 1), some(awaited))
+    return Question(text, topic, ("approve", "reject"))
 
 
 def report_outcome(cloud: Cloud, request_id: str) -> Receipt:

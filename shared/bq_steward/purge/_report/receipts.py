@@ -38,10 +38,10 @@ from bq_steward.purge._tables.state import (
     DELETIONS,
     FINDINGS,
     RECOUNTS,
-    REQUESTS,
     SIGHTINGS,
     Request,
     load_with,
+    request_tables,
     requests_in,
     rounds_in,
 )
@@ -158,7 +158,8 @@ def list_requests(cloud: Cloud, *, days: int = 90) -> list[Summary]:
     """Those planned in the last `days`, newest first. One that cannot be read is `failed`."""
     required(cloud.config.purge, "purge")
     since = cloud.now() - timedelta(days=days)
-    stored = read_together(cloud, [*REQUESTS, FINDINGS, RECOUNTS], since=since, set_apart=True)
+    tables = [*request_tables(cloud), FINDINGS, RECOUNTS]
+    stored = read_together(cloud, tables, since=since, set_apart=True)
     findings, recounts = stored.by_scope(FINDINGS), stored.by_scope(RECOUNTS)
     summaries = [
         Summary(request_id, "failed", row.reason, "", (), "", row.recorded_at, 0)

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar, cast
 
 from bq_steward.ledger._erasures import PLAN_MIGRATIONS, STAGES, record_erasure
 from bq_steward.ledger._reach import Action
+from bq_steward.ledger._rulings import RULINGS, latest
 from bq_steward.purge._model.progress import Progress, fold
 from bq_steward.purge._model.records import (
     JOB,
@@ -128,7 +129,7 @@ def load_with(
     required(cloud.config.purge, "purge")
     if not all(re.fullmatch(REQUEST_ID, each) for each in ids):
         raise InputError("That is no purge request's id. `bq-steward purge list` shows them.")
-    stored = read_together(cloud, [*REQUESTS, *tables], scopes=ids)
+    stored = read_together(cloud, [*request_tables(cloud), *tables], scopes=ids)
     found = {request.id: request for request in requests_in(stored)}
     if missing := [each for each in ids if each not in found]:
         raise InputError(
@@ -139,11 +140,23 @@ def load_with(
 
 def load_requests(cloud: Cloud, *, since: datetime | None = None) -> list[Request]:
     """The requests planned since then, oldest first."""
-    return requests_in(read_together(cloud, REQUESTS, since=since))
+    return requests_in(read_together(cloud, request_tables(cloud), since=since))
+
+
+def request_tables(cloud: Cloud) -> list[StateTable[Any]]:
+    return [*REQUESTS, *[RULINGS[JOB]] * cloud.config.has_buttons]
 
 
 def requests_in(stored: Stored) -> list[Request]:
     decisions, handovers = stored.by_scope(DECISIONS), stored.by_scope(HANDOVERS)
+    # The worker may write no decision, so a rejection in Slack is in its rulings.
+    for each in latest(stored.of(RULINGS[JOB])).values():
+        if (each.choice, each.state) == ("reject", "accepted"):
+            own = decisions[each.subject]
+            own.append(
+                Decision(request=each.subject, action="cancelled", by=each.by, at=each.ruled_at)
+            )
+            own.sort(key=attrgetter("at"))
     return [
         Request(plan, tuple(decisions[plan.id]), tuple(handovers[plan.id]))
         for plan in stored.of(PLANS)

@@ -11,7 +11,7 @@ from bq_steward.runtime.config.erasure import ErasureConfig
 from bq_steward.runtime.config.prices import PricesConfig
 from bq_steward.runtime.config.pricing import PricingConfig
 from bq_steward.runtime.config.purge import PurgeConfig
-from bq_steward.runtime.config.section import ProjectId, Section
+from bq_steward.runtime.config.section import ProjectId, Section, people
 from bq_steward.runtime.config.unused import UnusedConfig
 from bq_steward.runtime.config.views import Patterns, ViewSource
 from bq_steward.runtime.errors import InputError
@@ -29,13 +29,31 @@ STATE_DATASETS = (
     "pricing",
     "erasure",
     "erasure_register",
+    "slack",
 )
 _LOCATION = "^([Uu][Ss]|[Ee][Uu]|[A-Za-z]+(-[A-Za-z0-9]+)+)$"
+_NO_GROUPS = "Slack knows a member by their own."
 
 
 class SlackConfig(Section):
     channel: str = Field(min_length=1)
     """The channel's id, such as C0123456789. The token comes from SLACK_BOT_TOKEN."""
+    actions: bool = False
+    """Put buttons on the messages that ask for a decision, and deploy slack-actions."""
+    reviewers: tuple[str, ...] = ()
+    """Who may decide on held columns and keep a mart's old route, by their address in Slack."""
+    teams: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """For an owner of tables that is a team: the addresses of those who may agree to retire."""
+
+    @field_validator("reviewers")
+    @classmethod
+    def _people(cls, reviewers: tuple[str, ...]) -> tuple[str, ...]:
+        return people(reviewers, _NO_GROUPS)
+
+    @field_validator("teams")
+    @classmethod
+    def _members(cls, teams: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        return {team.casefold(): people(members, _NO_GROUPS) for team, members in teams.items()}
 
 
 class Config(Section):
@@ -133,6 +151,10 @@ class Config(Section):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
+
+    @property
+    def has_buttons(self) -> bool:
+        return self.slack is not None and self.slack.actions
 
     def covers(self, location: str | None) -> bool:
         return (location or "").casefold() == self.location.casefold()

@@ -1,11 +1,10 @@
 """The `purge` section."""
 
-import re
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bq_steward.runtime.config.section import Section
+from bq_steward.runtime.config.section import Section, people
 from bq_steward.runtime.names import DatasetName
 
 
@@ -28,14 +27,7 @@ class PurgeConfig(Section):
     @field_validator("approvers")
     @classmethod
     def _people(cls, approvers: tuple[str, ...]) -> tuple[str, ...]:
-        addresses = [re.sub("^(serviceAccount|user):", "", each.strip()) for each in approvers]
-        for address in addresses:
-            if not re.fullmatch(r"[^@\s:*,;<>]+@[^@\s*,;<>]+", address):
-                raise ValueError(
-                    f'"{address[:200]}" is no account. Write one plain address for each person, '
-                    "such as dpo@example.com. BigQuery records no group as a caller."
-                )
-        return tuple(dict.fromkeys(address.lower() for address in addresses))
+        return people(approvers, "BigQuery records no group as a caller.")
 
     @model_validator(mode="after")
     def _backups_apart(self) -> Self:

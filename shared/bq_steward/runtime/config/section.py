@@ -1,5 +1,6 @@
 """What the sections of the configuration share."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
@@ -8,6 +9,18 @@ from bq_steward.runtime.errors import suggestion
 from bq_steward.runtime.names import PROJECT_PATTERN
 
 ProjectId = Annotated[str, StringConstraints(pattern=f"^{PROJECT_PATTERN}$")]
+
+
+def people(written: tuple[str, ...], why_no_group: str) -> tuple[str, ...]:
+    """Plain addresses in lower case, each once."""
+    addresses = [re.sub("^(serviceAccount|user):", "", each.strip()) for each in written]
+    for address in addresses:
+        if not re.fullmatch(r"[^@\s:*,;<>]+@[^@\s*,;<>]+", address):
+            raise ValueError(
+                f'"{address[:200]}" is no account. Write one plain address for each person, '
+                f"such as dpo@example.com. {why_no_group}"
+            )
+    return tuple(dict.fromkeys(address.lower() for address in addresses))
 
 
 class Section(BaseModel):

@@ -26,7 +26,7 @@ from bq_steward.unused._evidence.inventory import (
 )
 from bq_steward.unused._evidence.rollup import Overlap, open_rollup, read_past
 from bq_steward.unused._model.evidence import Evidence
-from bq_steward.unused._store import EDGES, KEEPS, STARTS, RememberedEdge, Start
+from bq_steward.unused._store import EDGES, STARTS, RememberedEdge, Start, read_marks
 from bq_steward.warehouse._usage import Activity, Question, Reading
 from bq_steward.warehouse.audit_log import find_audit_log
 from bq_steward.warehouse.edges import job_edges, link_edges, view_edges
@@ -78,7 +78,7 @@ def observe(
     roots = find_roots(config, inventory)
     remembered, marks = None, []
     with suppress(Forbidden):
-        remembered, marks = recall_edges(cloud), KEEPS.read(cloud)
+        remembered, marks = recall_edges(cloud), read_marks(cloud)
     views = [view for each in subjects.values() if each.is_view for view in each.members]
     question = ask(cloud, views, run_id, inventory)
     now = question.now

@@ -17,6 +17,7 @@ from bq_steward.unused._lifecycle.batches import Failed
 from bq_steward.unused._lifecycle.decision_file import KeepWish
 from bq_steward.unused._lifecycle.labelling import relabel
 from bq_steward.unused._lifecycle.tracking import read_cases, record
+from bq_steward.unused._model.stages import Cases
 from bq_steward.unused._store import KEEPS, KeepMark
 from bq_steward.unused._verdicts.graph import upstream
 from bq_steward.unused._verdicts.news import objections
@@ -65,7 +66,8 @@ def keep_all(
         for w in wishes
     }
     KEEPS.stream(cloud, marks.values())
-    return Kept(tuple(marks.values()), *_end_notices(cloud, marks.values(), by), notes)
+    ended = end_notices(cloud, read_cases(cloud), marks.values(), by)
+    return Kept(tuple(marks.values()), *ended, notes)
 
 
 def release(cloud: Cloud, table: TableName) -> KeepMark:
@@ -107,14 +109,13 @@ def _faults(cloud: Cloud, wishes: Iterable[KeepWish]) -> Iterator[tuple[TableNam
             yield table, f"{table} does not exist.{near}"
 
 
-def _end_notices(
-    cloud: Cloud, marks: Collection[KeepMark], by: str
+def end_notices(
+    cloud: Cloud, cases: Cases, marks: Collection[KeepMark], by: str
 ) -> tuple[tuple[TableName, ...], tuple[Failed, ...]]:
     """By what the notices knew of the graph. The daily run knows the rest."""
-    cases = read_cases(cloud)
     latest = cases.latest.values()
     feeds = {case.table: case.notice.feeds for case in latest if case.notice and not case.is_away}
-    reasons = {mark.table: f"Kept by {by}: {mark.reason}" for mark in marks}
+    reasons = {mark.table: f"Kept by {mark.by}: {mark.reason}" for mark in marks}
     ended = list(objections(latest, reasons, feeds, cloud.now()))
     record(cloud, cases, [each.model_copy(update={"by": by}) for each in ended])
     unlabelled = relabel(cloud, cases, {*reasons, *upstream(feeds, reasons)})

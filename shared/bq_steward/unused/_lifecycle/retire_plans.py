@@ -12,6 +12,7 @@ from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.runtime.wording import some
 from bq_steward.unused._evidence.inventory import Inventory
 from bq_steward.unused._evidence.observation import Observation, observe
+from bq_steward.unused._lifecycle.deciding import with_agreements
 from bq_steward.unused._lifecycle.tracking import cases_if_readable, find_news, read_cases
 from bq_steward.unused._model.findings import Finding
 from bq_steward.unused._model.stages import Case, Cases, Happening
@@ -74,7 +75,7 @@ def plan_retirement(
     """Judge `names` on fresh evidence. Nothing is changed."""
     earlier = RETIREMENTS.read(cloud, scopes=sorted({str(name.parent) for name in names}))
     retired = {each.table for each in earlier if each.state == "retired"}
-    cases = cases_if_readable(cloud)
+    cases = with_agreements(cloud, cases_if_readable(cloud))
     observed = observe(cloud)
     members, done = _resolve(observed.inventory, names, {*retired, *map(family_of, retired)})
     plan = replace(_plan(cloud, observed, cases, members), already_retired=tuple(done))
@@ -84,7 +85,7 @@ def plan_retirement(
 def plan_due(cloud: Cloud) -> RetirePlan:
     """All whose notice has passed in silence, less what fresh evidence objects to."""
     required(cloud.config.unused, "unused")
-    cases, now = read_cases(cloud), cloud.now()
+    cases, now = with_agreements(cloud, read_cases(cloud)), cloud.now()
     due = [table for table, case in cases.latest.items() if case.stage(now) == "due"]
     if not due:
         return RetirePlan((), (), now, skips=True)

@@ -18,11 +18,12 @@ from bq_steward.runtime.queries import current_user
 from bq_steward.unused._evidence.inventory import kept_tables
 from bq_steward.unused._evidence.observation import scan_history
 from bq_steward.unused._lifecycle.batches import Failed, for_each, refuse
+from bq_steward.unused._lifecycle.deciding import settle_clicks
 from bq_steward.unused._lifecycle.retire_plans import Retiree, RetirePlan, Skipped
 from bq_steward.unused._lifecycle.tracking import cases_if_readable, record_if_allowed, share_of
 from bq_steward.unused._model.findings import Finding
 from bq_steward.unused._model.stages import Cases, Happening
-from bq_steward.unused._store import KEEPS, RETIREMENTS, Retirement
+from bq_steward.unused._store import RETIREMENTS, Retirement, read_marks
 from bq_steward.warehouse._datasets import get_dataset
 from bq_steward.warehouse._usage import read_by
 from bq_steward.warehouse.activity import Question, read_activity
@@ -68,6 +69,8 @@ def retire(cloud: Cloud, plan: RetirePlan, *, force: bool = False) -> RetireOutc
                 newer,
                 "Nothing was retired, since that is newer than the plan. Run the command again.",
             )
+    with suppress(Forbidden):  # an agreement that the plan rests on must not be found too late
+        settle_clicks(cloud)
     cases = cases_if_readable(cloud) if plan.tables or plan.news else Cases()
     record_if_allowed(cloud, cases, plan.news)
     if not plan.tables:
@@ -203,7 +206,7 @@ def _version(resource: Mapping[str, object]) -> tuple[object, ...]:
 
 def _new_marks(cloud: Cloud, plan: RetirePlan, force: bool) -> Iterator[tuple[TableName, str]]:
     with suppress(Forbidden) if force else nullcontext():
-        kept = kept_tables(cloud, (), KEEPS.read(cloud), None)
+        kept = kept_tables(cloud, (), read_marks(cloud), None)
         for finding in (each.finding for each in plan.tables):
             if finding.table in kept and finding.verdict != "kept":
                 yield finding.table, kept[finding.table]

@@ -15,6 +15,8 @@ Kind = Literal[
     "noticed",
     "told",
     "unreached",
+    "agreed",
+    "disagreed",
     "objected",
     "unlabelled",
     "retiring",
@@ -71,6 +73,8 @@ class Case:
     #: The stage at which the round ended, and the event that ended it.
     end: tuple[Stage, Happening] | None = None
     posted: frozenset[str] = frozenset()
+    #: The owner's word that the notice need run no longer.
+    agreed: Happening | None = None
 
     @property
     def finding(self) -> Finding | None:
@@ -82,6 +86,11 @@ class Case:
         """The owner who got the notice hears the rest, too."""
         source = self.notice or self.retiring
         return source.finding.owner if source and source.finding else None
+
+    @property
+    def notice_id(self) -> str:
+        """Tells this notice from the table's others."""
+        return self.notice.at.isoformat() if self.notice else ""
 
     @property
     def is_open(self) -> bool:
@@ -97,7 +106,8 @@ class Case:
     def earliest(self) -> datetime:
         """The end of its notice, which runs from when somebody was told."""
         assert self.notice
-        return (self.told_at or self.notice.at) + timedelta(days=self.notice.days)
+        end = (self.told_at or self.notice.at) + timedelta(days=self.notice.days)
+        return min(end, self.agreed.at) if self.agreed else end
 
     @property
     def due_at(self) -> datetime | None:
@@ -130,6 +140,8 @@ class Case:
             return f"{said} To undo it, until {self.expires:%F}: {command('restore', self.table)}"
         if not self.told_at:
             return f"The notice has reached nobody, so its period has not begun. {self.unreached}"
+        if self.agreed:
+            return f"{self.agreed.by} agreed on {self.agreed.at:%F} that it may go early."
         silence = "and nobody objected in time" if now >= self.earliest else "and it runs"
         return f"The notice went out on {self.told_at:%F}, {silence}."
 
@@ -177,6 +189,10 @@ def _after(case: Case, event: Happening) -> Case:
             return replace(case, told_at=event.at, unreached="")
         case "unreached" if not case.told_at:
             return replace(case, unreached=event.reason)
+        case "agreed" if case.is_open and not case.agreed:
+            return replace(case, agreed=event)
+        case "disagreed" if case.is_open:
+            return replace(case, agreed=None)
         case "objected" if case.is_open:
             return replace(case, end=("objected", event))
         case "unlabelled" if not case.is_open:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Literal
 
+from bq_steward.runtime import _questions
+from bq_steward.runtime._questions import INLINE, Question
 from bq_steward.runtime.config.model import Config, required
 from bq_steward.runtime.slack_text import Attachment, Post, code, layout, line
 from bq_steward.runtime.tabular import to_csv
@@ -13,7 +15,7 @@ from bq_steward.runtime.wording import counted, first, money, the_rest
 from bq_steward.unused._lifecycle.batches import Failed
 from bq_steward.unused._model.findings import NOBODY
 from bq_steward.unused._model.stages import Case, command
-from bq_steward.unused._store import KeepMark
+from bq_steward.unused._store import JOB, KeepMark
 
 Topic = Literal["notice", "reminder", "objected", "retired", "missed", "rebuilt"]
 
@@ -24,6 +26,7 @@ _HOW_TO_KEEP = line(
     "To keep one: {}, or ask the team that runs bq-steward. A query of it ends its notice too.",
     code("bq-steward unused keep TABLE --reason WHY"),
 )
+_BUTTONS = "Anybody here may keep one, for a year. Only its owner may agree to an early date."
 _RESTORE = "bq-steward unused restore TABLE"
 _TITLES: dict[Topic, str] = {
     "notice": "{} will be retired",
@@ -74,11 +77,16 @@ def compose(due: Owed, config: Config, now: datetime) -> Post:
     title = _TITLES[due.topic].format(counted(len(cases), "unused table"))
     items = [line("• {}: {}", *row) for row in rows]
     post = Post(title, [lead, *items, *ending], channel=contact_of(config, due.owner))
+    asks = config.has_buttons and due.topic in ("notice", "reminder")
+    questions = list(filter(None, map(_question, cases, items))) if asks else []
+    if len(items) == len(questions) <= INLINE:
+        return replace(post, lines=[lead, _BUTTONS], questions=questions, asker=JOB)
     shown = len(items)
     while len(list(layout(post))) > 1:
         shown = shown * 3 // 4
         rest = the_rest(len(items) - shown, see="the file in the thread")
         post = replace(post, lines=[lead, *items[:shown], *rest, *ending])
+    post = replace(post, questions=questions, asker=JOB)
     if shown == len(items):
         return post
     content = "\ufeff" + to_csv(("table", due.topic), rows)
@@ -98,6 +106,12 @@ def unlabelled_tables(failures: Sequence[Failed]) -> Post:
     lines = first([line("• {}: {}", each.table, each.cause) for each in failures], 10)
     ending = line("Somebody who may label them can run {}.", code("bq-steward unused daily"))
     return Post(f"Notice labels out of date: {counted(len(failures), 'table')}", [*lines, ending])
+
+
+def _question(case: Case, text: str) -> Question | None:
+    items, owner = (("", case.notice_id),), case.owner or ""
+    topic = _questions.Topic(subject=str(case.table), items=items, party=owner)
+    return Question(text, topic, ("keep", "retire_early")) if topic.fits else None
 
 
 def _key(topic: Topic, for_team: bool) -> str:

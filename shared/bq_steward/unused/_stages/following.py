@@ -11,6 +11,7 @@ from bq_steward.runtime.names import TableName
 from bq_steward.runtime.slack import post, post_and_record, posted
 from bq_steward.unused._evidence.observation import observe
 from bq_steward.unused._lifecycle.batches import Failed
+from bq_steward.unused._lifecycle.deciding import settle_clicks
 from bq_steward.unused._lifecycle.labelling import relabel
 from bq_steward.unused._lifecycle.noticing import NoticePlan, start_notices
 from bq_steward.unused._lifecycle.tracking import (
@@ -82,6 +83,7 @@ def follow_up(cloud: Cloud) -> FollowUp:
 
 def run_daily(cloud: Cloud, run_id: str | None = None) -> FollowUp:
     """Move the stages on fresh evidence, post, and label. With `run_id` it may be StillRunning."""
+    settle_clicks(cloud)
     cases = read_cases(cloud)
     if run_id is None:  # no function may read the retirements
         record(cloud, cases, untracked(cloud, cases))

@@ -13,6 +13,7 @@ from bq_steward.runtime.config.model import Config, required
 from bq_steward.runtime.errors import cause_of
 from bq_steward.runtime.names import TableName
 from bq_steward.unused._evidence.observation import observe
+from bq_steward.unused._lifecycle.deciding import with_agreements
 from bq_steward.unused._lifecycle.tracking import (
     find_news,
     read_cases,
@@ -54,7 +55,7 @@ def read_status(cloud: Cloud, *, fresh: bool = True) -> Status:
     required(cloud.config.unused, "unused")
     cases = read_cases(cloud)
     notes = _catch_up(cloud, cases) if fresh else ()
-    now = cloud.now()
+    cases, now = with_agreements(cloud, cases), cloud.now()
     saving = total(savings_of(cases), now, prices_for(cloud.config).currency)
     return Status(stages_of(cases.latest.values(), cloud.config, now), saving, notes)
 

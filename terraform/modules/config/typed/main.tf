@@ -8,7 +8,12 @@ variable "steward" {
     time_zone    = optional(string, "UTC")
     state_prefix = optional(string, "bq_steward")
     audit_log    = optional(string)
-    slack        = optional(object({ channel = string }))
+    slack = optional(object({
+      channel   = string
+      actions   = optional(bool, false)
+      reviewers = optional(list(string), [])
+      teams     = optional(map(list(string)), {})
+    }))
     unused = optional(object({
       projects          = list(string)
       job_projects      = optional(list(string), [])

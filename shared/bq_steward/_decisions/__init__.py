@@ -1,0 +1,1 @@
+"""The decisions of all jobs together: listing them, undoing one, and `doctor`."""
