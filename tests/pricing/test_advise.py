@@ -7,8 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from bq_sandbox.cli import app as sandbox_app
-from bq_steward.pricing import check_setup
-from tests.pricing.jobs import TAGGED, TARGETS, TIB, by_name, row, seed, three_marts
+from bq_steward.pricing import check_setup, find_prospects
+from bq_steward.runtime.names import TableName
+from tests.pricing.jobs import BUILDER, TAGGED, TARGETS, TIB, by_name, row, seed, three_marts
 
 DAY = 86_400
 OURS = {"project_id": "acme-admin", "reservation_name": "enterprise", "edition": "ENTERPRISE"}
@@ -164,6 +165,21 @@ def test_a_commitment_covers_the_steps_that_are_busy_enough(steward, window_days
     year = advice["nearby"][1]
     assert year["action"] == "commit 100 slots for one year"
     assert year["monthly_saving"] == pytest.approx(100 * 720 * (0.06 - 0.048), abs=0.005)
+
+
+@pytest.mark.parametrize("builder", [BUILDER, "etl@example.com"])
+def test_no_commitment_is_advised_for_building_a_table_that_is_to_be_retired(steward, builder):
+    rows = [each | {"user_email": builder} for each in steady(28)[::3]]
+    seed(steward, *rows, row("m"), targets=enterprise(), window_days=7, max_queue_minutes=0)
+
+    def committed(*leaving):
+        found = find_prospects(steward.cloud(), set(map(TableName.parse, leaving))).advice
+        return [each.action for each in found.advice if each.kind == "commitment"] + [
+            each.reason for each in found.unjudged if each.kind == "commitment"
+        ]
+
+    assert committed() == ["commit 100 slots for three years"]
+    assert committed("acme.marts.base", "acme.marts.m") == []
 
 
 def test_standard_takes_no_commitment(steward):

@@ -8,6 +8,8 @@ from tests.pricing.jobs import TIB, row, section, seed
 from tests.pricing.stored import appended, bill_by, rewritten
 from tests.pricing.test_advise import DAY, OURS, reserve
 
+#: A refresh reads the reservations of no other project.
+ADMIN = {"admin_project": "acme-admin"}
 ON_DEMAND = {"project_id": "acme-on-demand", "edition": None, "reservation_id": None}
 
 
@@ -29,7 +31,7 @@ def saved(steward, *arguments):
 
 
 def test_followed_advice_counts_from_its_day_and_a_loss_is_a_loss(steward, sandbox, tmp_path):
-    seed(steward, hour(-1), job_projects=["acme"], window_days=3)
+    seed(steward, hour(-1, scanned=TIB // 100), job_projects=["acme"], window_days=3, **ADMIN)
     reserve(sandbox, 0, 2000)
     sandbox.dataset("acme.daily")
     sandbox.import_storage([appended("raw.events"), rewritten("daily.t")])
@@ -69,7 +71,7 @@ def test_followed_advice_counts_from_its_day_and_a_loss_is_a_loss(steward, sandb
 
 
 def test_the_meter_dates_a_change_and_an_unread_reservation_has_not_changed(steward, sandbox):
-    seed(steward, hour(-1), window_days=7)
+    seed(steward, hour(-1), window_days=7, **ADMIN)
     reserve(sandbox, 200, 1800)
     refresh(steward)
     sandbox.advance(timedelta(days=2))

@@ -108,6 +108,8 @@ def test_what_cannot_be_judged_is_named_with_its_remedy(steward, sandbox):
 
     steward.configure(unused={"projects": ["acme"]}, location="europe-west9")
     assert "prices.long_term_physical" in advise(steward)[1]["every dataset"]["remedy"]
+    had = steward.run("pricing", "savings", "--json").json["still_to_be_had"]
+    assert had["storage"] is None
 
 
 def test_a_table_that_is_to_be_retired_saves_nothing_more(steward, sandbox):
@@ -128,6 +130,6 @@ def test_a_table_that_is_to_be_retired_saves_nothing_more(steward, sandbox):
         had = steward.run("pricing", "savings", "--json").json["still_to_be_had"]
         return round(had["routing"]), had["storage"], had["retirement"]
 
-    assert to_be_had() == (178, 160, 400)
+    assert to_be_had() == (178, 160, 400 + 6)
     assert steward.run("unused", "keep", "acme.marts.old", "--reason", "Audit").exit_code == 0
     assert to_be_had() == (356, 320, 200)

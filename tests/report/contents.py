@@ -1,12 +1,23 @@
 """Report contents made up from findings alone."""
 
-from collections import Counter
-from datetime import UTC, datetime
+import random
+from collections import Counter, defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from bq_steward.report.contents import Contents
 from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.names import DatasetName
-from bq_steward.unused._model.findings import Feed, Finding, Scan, Summary, ranked
+from bq_steward.runtime.wording import some
+from bq_steward.unused._model.findings import (
+    Feed,
+    Finding,
+    IgnoredReads,
+    Scan,
+    Summary,
+    Writer,
+    ranked,
+)
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 table = DatasetName("acme", "marts").table
@@ -34,3 +45,44 @@ def forest(count):
     return contents_of(
         findings, [(table(f"t{(n - 1) // 3}"), table(f"t{n}")) for n in range(1, count)]
     )
+
+
+def estate(count):
+    """The forest at its wordiest: long names in 200 datasets, 50 owners, and all the evidence."""
+    dice, bare = random.Random(0), forest(count).scan
+    words = ("daily", "orders", "sessions", "revenue", "by_region", "funnel", "snapshot", "users")
+    names = {
+        each.table: DatasetName("acme-warehouse-prod", f"analytics_{dice.randrange(200)}").table(
+            "_".join([*dice.sample(words, 4), each.table.table])
+        )
+        for each in bare.tables
+    }
+    edges = [(names[edge.source], names[edge.target]) for edge in bare.edges]
+    consumers = defaultdict(list)
+    for source, target in edges:
+        consumers[source].append(target)
+
+    def told(finding):
+        name, team = names[finding.table], f"team-{dice.randrange(50)}"
+        then = NOW - timedelta(days=dice.randrange(100, 180))
+        storage, compute = dice.uniform(0, 200), dice.uniform(0, 200)
+        fed = some(consumers[name], 3)
+        rest = f" but to feed {fed}, which nobody uses" if fed else ", and it feeds nothing"
+        account = f"{team}@acme-warehouse-prod.iam.gserviceaccount.com"
+        return replace(
+            finding,
+            table=name,
+            reason=f"Nobody has read it in 100 days{rest}.",
+            size_bytes=dice.randrange(2**44),
+            storage_cost=storage,
+            compute_cost=compute,
+            monthly_cost=storage + compute,
+            last_read=then,
+            last_reader=f"analyst{dice.randrange(300)}@example.com",
+            ignored_reads=(IgnoredReads("dbt_test", dice.randrange(1, 999), then, account),),
+            writer=Writer(account, f"dbt model.warehouse.{name.table}", "job", then),
+            owner=team,
+            owner_source="table_label",
+        )
+
+    return contents_of(list(map(told, bare.tables)), edges)

@@ -49,7 +49,7 @@ def test_two_locations_keep_apart_and_are_shown_together(abroad, steward, visit)
     page = visit(steward.folder / "page.html")
     assert "Not covered" not in page.content()
     assert page.locator("#status-2 .badge").all_text_contents() == ["ok", "never", "off", "off"]
-    assert "--config eu.yaml" in page.inner_text("#status-2 li")
+    assert "--config eu.yaml" in page.inner_text("#next")
     page.fill("#filter", "zzz")
     assert page.locator("#candidates summary").count() == 0
     assert page.locator("#candidates-2 summary").all_text_contents() == ["acme.eu.users"]

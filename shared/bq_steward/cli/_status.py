@@ -40,9 +40,13 @@ def status(invocation: Invocation) -> None:
     invocation.finish(document, show, ok=all(overview.ok for _, overview in found))
 
 
+def config_flag(path: Path | None) -> str:
+    return f" --config {shlex.quote(str(path))}" if path else ""
+
+
 def aimed(overview: "Overview", path: Path | None) -> "Overview":
     """With commands that name the configuration, if the user did."""
-    flag = f" --config {shlex.quote(str(path))}" if path else ""
+    flag = config_flag(path)
     return replace(
         overview,
         jobs=[replace(job, command=job.command and job.command + flag) for job in overview.jobs],

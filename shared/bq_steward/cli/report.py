@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from bq_steward.cli._status import aimed, status_document
+from bq_steward.cli._status import aimed, config_flag, status_document
 from bq_steward.cli.invocation import Invocation, command
+from bq_steward.runtime.wording import money
 
 app = typer.Typer()
 
@@ -33,7 +34,8 @@ def report(
     failures: dict[str, str] = {}
     for path, cloud in clouds.items():
         part = gather(cloud)
-        parts.append(replace(part, overview=part.overview and aimed(part.overview, path)))
+        overview = part.overview and aimed(part.overview, path)
+        parts.append(replace(part, overview=overview, config_flag=config_flag(path)))
         of = f"{path}: " if len(clouds) > 1 else ""
         notes += [of + note for note in part.notes]
         failures |= {of + section: cause for section, cause in part.failures.items()}
@@ -45,6 +47,9 @@ def report(
             terminal.note(note, "yellow")
         for section, cause in failures.items():
             terminal.note(f"{section}: {cause}", "red")
+        if savings and savings.saved:
+            so_far = money(savings.saved, savings.currency, cents=False)
+            terminal.say(f"Saved so far: {so_far}.", "bold")
         if savings:
             terminal.say(f"Estimated saving: {savings} a month.", "bold")
         terminal.say(f"Wrote {html}")

@@ -46,7 +46,7 @@ class _Happening(Event):
 class Candidates:
     #: A shard family is `P.D.events_*`. Those that were retired since the scan are among them.
     tables: frozenset[TableName] = field(default_factory=frozenset)
-    #: What those that are still there cost. None is unknown: no scan, or one in another currency.
+    #: What those that are still there cost. None is unknown: no scan, or no price in this currency.
     monthly_cost: float | None = None
 
 
@@ -57,7 +57,7 @@ def read_candidates(cloud: Cloud) -> Candidates:
         return Candidates()
     scan = max(scans, key=lambda each: each.summary.scanned_at)
     costs = {
-        each.table: each.monthly_cost or 0
+        each.table: each.monthly_cost
         for each in _table("verdicts", _Verdict).read(cloud, scopes=[scan.run_id])
         if each.verdict in ("unused", "likely_unused")
     }
@@ -71,7 +71,9 @@ def read_candidates(cloud: Cloud) -> Candidates:
             elif event.kind in ("objected", "restored"):
                 del costs[event.table]
     is_priced = scan.summary.currency == cloud.config.prices.currency
-    return Candidates(frozenset(costs), sum(costs.values()) if is_priced else None)
+    is_priced &= set(costs.values()) != {None}
+    total = sum(filter(None, costs.values()), 0.0)
+    return Candidates(frozenset(costs), total if is_priced else None)
 
 
 def _table(name: str, event: type[E]) -> StateTable[E]:

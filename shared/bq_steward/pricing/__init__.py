@@ -8,7 +8,13 @@ if TYPE_CHECKING:
     from bq_steward.pricing._advice.advising import advise_pricing
     from bq_steward.pricing._advice.values import Advice, PricingAdvice
     from bq_steward.pricing._ledger.months import SavingsLedger, announce_savings, read_ledger
-    from bq_steward.pricing._ledger.savings import Savings, report_savings
+    from bq_steward.pricing._ledger.savings import (
+        Prospects,
+        Savings,
+        ToBeHad,
+        find_prospects,
+        report_savings,
+    )
     from bq_steward.pricing._store import Route
     from bq_steward.pricing.announcement import announce_changes
     from bq_steward.pricing.checks import checks as check_setup
@@ -30,10 +36,12 @@ __all__ = [
     "Directions",
     "PricingAdvice",
     "PricingReport",
+    "Prospects",
     "Route",
     "Router",
     "Savings",
     "SavingsLedger",
+    "ToBeHad",
     "advise_pricing",
     "announce_changes",
     "announce_savings",
@@ -41,6 +49,7 @@ __all__ = [
     "export_dbt",
     "export_routes",
     "find_builders",
+    "find_prospects",
     "find_route",
     "read_ledger",
     "read_routes",

@@ -51,9 +51,14 @@ class Branch:
     def size_bytes(self) -> int:
         return sum(finding.size_bytes or 0 for finding in self.findings)
 
+    @property
+    def undrawn(self) -> list[Finding]:
+        drawn = {box.finding.table for box in self.boxes}
+        return [finding for finding in self.findings if finding.table not in drawn]
+
 
 def dead_branches(scan: Scan) -> tuple[list[Branch], int]:
-    """The dearest groups of connected candidates, and how many such groups there are."""
+    """The dearest groups of connected candidates, lone ones too, and how many there are."""
     by_name = {finding.table: finding for finding in scan.tables}
     rank = {finding.table: place for place, finding in enumerate(scan.candidates)}
     graph: nx.DiGraph[TableName] = nx.DiGraph()
@@ -62,7 +67,6 @@ def dead_branches(scan: Scan) -> tuple[list[Branch], int]:
     groups = [
         [by_name[table] for table in sorted(group, key=rank.__getitem__)]
         for group in nx.weakly_connected_components(graph.subgraph(rank))
-        if len(group) > 1
     ]
     groups.sort(key=lambda group: (-sum(f.monthly_cost or 0 for f in group), rank[group[0].table]))
     return [_lay_out(group, graph, by_name) for group in groups[:_BRANCHES_DRAWN]], len(groups)

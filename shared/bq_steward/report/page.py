@@ -5,24 +5,43 @@ import hashlib
 import os
 import unicodedata
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from bq_steward import __version__
+from bq_steward import __version__, erasure
 from bq_steward._status.health import moment
 from bq_steward.pricing import TITLES
 from bq_steward.purge import phrases
-from bq_steward.report import branches
+from bq_steward.report import _retirements, branches
+from bq_steward.report._bill import bill_of
+from bq_steward.report._candidates import packed
+from bq_steward.report._rounding import in_cents
+from bq_steward.report._steps import Step, next_steps
 from bq_steward.report.contents import Contents
-from bq_steward.report.savings import DAYS_A_MONTH, estimate_savings, total_savings
+from bq_steward.report.savings import estimate_savings, total_savings
+from bq_steward.runtime.config.model import Config
 from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.text_files import writing_to
-from bq_steward.runtime.wording import and_more, counted, money, size
-from bq_steward.unused import Finding
+from bq_steward.runtime.wording import and_more, counted, money, size, some
+
+#: In the page's order. Each has a template of its name.
+_SECTIONS = {
+    "savings": "Savings",
+    "status": "Health of the jobs",
+    "retirements": "Retirements",
+    "unused": "Unused tables",
+    "erasures": "Erasure requests",
+    "purges": "Purge receipts",
+    "views": "Personal data",
+    "advice": "Advice",
+    "pricing": "Pricing models",
+    "notes": "What is assumed or left out",
+}
 
 
 def check_writable(path: Path) -> None:
@@ -40,6 +59,8 @@ def render_page(contents: Contents, further: Sequence[Contents] = ()) -> str:
     """`further` has the other locations of the warehouse."""
     parts = [contents, *further]
     configs = [part.config for part in parts]
+    locations = [_location(part, number) for number, part in enumerate(parts)]
+    steps = [(step, each) for each in locations for step in each.steps]
     script = _asset("candidates.js")
     return _template("page.html", contents).render(
         vars(contents),
@@ -47,35 +68,67 @@ def render_page(contents: Contents, further: Sequence[Contents] = ()) -> str:
         configs=configs,
         projects=[p for c in configs for p in (c.unused.projects if c.unused else [c.project])],
         savings=total_savings(parts),
-        locations=[_location(part, number, not further) for number, part in enumerate(parts)],
+        locations=locations,
+        steps=sorted(steps, key=lambda pair: pair[0].rank),
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _location(contents: Contents, number: int, alone: bool) -> Markup:
-    drawn, branch_count = branches.dead_branches(contents.scan) if contents.scan else ([], 0)
-    candidates = contents.scan.candidates if contents.scan else []
-    held = [held for plan in contents.views or () for held in plan.held]
-    html = _template("location.html", contents).render(
-        vars(contents),
-        alone=alone,
-        tag=f"-{number + 1}" if number else "",  # ends each id, of which a page has only one
-        savings=estimate_savings(contents),
-        branches=drawn,
-        branch_count=branch_count,
-        box={"width": branches.BOX_WIDTH, "height": branches.BOX_HEIGHT},
-        candidates=[_row(finding, contents.config.prices.currency) for finding in candidates],
-        held=sorted(held, key=lambda each: not each.likely_pii),
-        titles=TITLES,
-        month=DAYS_A_MONTH,
-    )
-    return Markup(html)
+@dataclass(frozen=True)
+class _Location:
+    config: Config
+    #: Ends each id, of which a page has only one.
+    tag: str
+    #: The title and the HTML of each section that has something to show, by its id.
+    sections: dict[str, tuple[str, Markup]]
+    steps: list[Step]
+    #: What could not be read.
+    missing: list[str]
+
+
+def _location(contents: Contents, number: int) -> _Location:
+    savings = estimate_savings(contents)
+    had = savings.still_to_be_had if savings else None
+    bill = bill_of(contents, had) if had else None
+    scan = in_cents(contents.scan) if contents.scan else None
+    contents = replace(contents, scan=scan)
+    drawn, branch_count = branches.dead_branches(scan) if scan else ([], 0)
+    tag = f"-{number + 1}" if number else ""
+    values = vars(contents) | {
+        "tag": tag,
+        "savings": savings,
+        "bill": bill,
+        "coming": _retirements.grouped(_retirements.candidates(contents)),
+        "decided": _retirements.grouped(_retirements.others(contents)),
+        "stage_meanings": _retirements.MEANINGS,
+        "branches": drawn,
+        "branch_count": branch_count,
+        "box": {"width": branches.BOX_WIDTH, "height": branches.BOX_HEIGHT},
+        "candidates": packed(contents),
+        "state_meanings": erasure.phrases.MEANINGS,
+        "titles": TITLES,
+    }
+    sections = {
+        name: (title, Markup(html))
+        for name, title in _SECTIONS.items()
+        if (html := _template(f"{name}.html", contents).render(values).strip())
+    }
+    missing = [*contents.failures, *contents.refused]
+    if contents.overview and contents.overview.unseen:
+        missing.append("some of the jobs' records")
+    if scan and not scan.summary.complete:
+        missing.append("some of the evidence on unused tables")
+    return _Location(contents.config, tag, sections, next_steps(contents, bill), missing)
 
 
 def _template(name: str, contents: Contents) -> Template:
-    currency = contents.config.prices.currency
+    return _templates(contents.config.prices.currency).get_template(name)
+
+
+@cache
+def _templates(currency: str) -> Environment:
     templates = Environment(
         loader=PackageLoader("bq_steward.report"),
         autoescape=True,
@@ -89,38 +142,19 @@ def _template(name: str, contents: Contents) -> Template:
     templates.filters.update(
         copy=phrases.copy, recovery=phrases.recovery, near_misses=phrases.near_misses
     )
-    templates.filters.update(and_more=and_more, moment=moment)
-    return templates.get_template(name)
+    templates.filters.update(
+        and_more=and_more,
+        moment=moment,
+        some=some,
+        erased=phrases.erased,
+        people=erasure.phrases.people,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return templates
 
 
 def _asset(name: str) -> Markup:
     return Markup((files("bq_steward.report") / "templates" / name).read_text(encoding="utf-8"))
-
-
-def _row(finding: Finding, currency: str) -> dict[str, object]:
-    """A candidate for the page's script: what it sorts by, what it shows, and the evidence."""
-
-    def cost(amount: float | None) -> str:
-        return "" if amount is None else money(amount, currency)
-
-    last_read = f"{finding.last_read:%Y-%m-%d}" if finding.last_read else ""
-    evidence = {
-        "Why": finding.reason,
-        "Storage a month": cost(finding.storage_cost),
-        "Building it a month": cost(finding.compute_cost),
-        "Owner": finding.owned_by,
-        "Written by": str(finding.writer or ""),
-        "Last reader": finding.last_reader,
-        "Ignored reads": ", ".join(map(str, finding.ignored_reads)),
-    }
-    table, verdict = str(finding.table), finding.verdict.replace("_", " ")
-    stored = "" if finding.size_bytes is None else size(finding.size_bytes)
-    owner, wave, monthly = finding.owner or "nobody", finding.wave, finding.monthly_cost
-    return {
-        "keys": [table, owner, verdict, wave, last_read, finding.size_bytes or 0, monthly or 0],
-        "cells": [table, owner, verdict, wave, last_read or "none seen", stored, cost(monthly)],
-        "evidence": [[label, value] for label, value in evidence.items() if value],
-    }
 
 
 def _clipped(text: str, width: int) -> str:

@@ -34,6 +34,23 @@ class Held:
 
 
 @dataclass(frozen=True)
+class Sighted:
+    """A column in whose last sample personal data was found."""
+
+    table: TableName
+    column: str
+    #: As `97% of values are email addresses`.
+    found: str
+    #: Whether the restricted view shows its values today, and whether a `pii=no` rule names it.
+    shown: bool
+    cleared: bool
+
+    @property
+    def leaks(self) -> bool:
+        return self.shown and not self.cleared
+
+
+@dataclass(frozen=True)
 class Problem:
     """Something that the sync cannot do. It does the rest."""
 
@@ -129,6 +146,10 @@ class ViewPlan:
     outdated: str = ""
     #: What `scan_values` learnt while this was planned.
     samples: Sequence[Sample] = ()
+    #: What all its samples have found, the stored ones too.
+    sighted: Sequence[Sighted] = ()
+    #: How many columns it has yet to sample.
+    unsampled: int = 0
 
     @property
     def changes(self) -> list[Change]:

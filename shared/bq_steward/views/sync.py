@@ -135,6 +135,7 @@ def _plan(
         )
     problems = [*plan.problems, *_unreadable(cloud, plan.families)]
     warnings += [*plan.warnings, *seen.warnings(plan.shown, observed.now)]
+    plan = replace(plan, sighted=list(seen.sighted()), unsampled=seen.unsampled())
     return replace(plan, problems=problems, warnings=warnings, samples=seen.fresh)
 
 

@@ -1,11 +1,13 @@
 """The requests as they stand now, and the evidence behind each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bq_steward import purge
 from bq_steward.erasure._map.drawing import find_identifiers
-from bq_steward.erasure._model.records import Coverage, Inspection, Share
+from bq_steward.erasure._model.places import Status
+from bq_steward.erasure._model.records import Coverage, Inspection, Note, Share
 from bq_steward.erasure._model.standing import Request, requests_of, under_reference
 from bq_steward.erasure._register.state import COVERAGE, SHARES, read_people
 from bq_steward.runtime.cloud import Cloud
@@ -16,6 +18,10 @@ class Register:
     #: The worst first.
     requests: Sequence[Request]
     last_check: Inspection | None
+    #: How many lines of today's map have each status, and those that are uncovered. Nothing is
+    #: `downstream` here, since that takes the job history.
+    coverage: Mapping[Status, int] = field(default_factory=dict)
+    uncovered: Sequence[Note] = ()
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,12 @@ class Evidence:
 
 def read_requests(cloud: Cloud, reference: str | None = None) -> Register:
     """It draws the map anew, so that a table which has become uncovered counts at once."""
-    everybody, records = read_people(cloud, find_identifiers(cloud))
+    current = find_identifiers(cloud)
+    everybody, records = read_people(cloud, current)
     people = list(everybody.values())
     chosen = people if reference is None else under_reference(people, reference)
-    return Register(requests_of(chosen), records.inspection)
+    coverage = dict(Counter(area.status for area in current.areas))
+    return Register(requests_of(chosen), records.inspection, coverage, current.notes("uncovered"))
 
 
 def read_evidence(cloud: Cloud, requests: Sequence[Request]) -> dict[str, list[Evidence]]:

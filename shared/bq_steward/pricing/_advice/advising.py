@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from bq_steward.ledger._candidates import Candidates, read_candidates
-from bq_steward.pricing._advice.compute import advise_on_compute
+from bq_steward.pricing._advice.compute import ComputeAdvice, advise_on_compute
 from bq_steward.pricing._advice.storage import advise_on_storage
 from bq_steward.pricing._advice.values import Advice, PricingAdvice, Unjudged
 from bq_steward.runtime.cloud import Cloud
@@ -18,9 +18,9 @@ def advise_pricing(cloud: Cloud) -> PricingAdvice:
     if leaving.tables:
         notes.append(
             f"The last scan found {counted(len(leaving.tables), 'table')} to retire. "
-            "No saving by routing or storage model is counted for them."
+            "No saving by routing, commitment or storage model is counted for them."
         )
-    result = advise_beside(cloud, leaving.tables)
+    result = advise_beside(cloud, leaving.tables, advise_on_compute(cloud, leaving.tables))
     return replace(result, notes=[*result.notes, *notes])
 
 
@@ -38,9 +38,10 @@ def find_leaving(cloud: Cloud) -> tuple[Candidates, list[str]]:
         ]
 
 
-def advise_beside(cloud: Cloud, leaving: Collection[TableName]) -> PricingAdvice:
+def advise_beside(
+    cloud: Cloud, leaving: Collection[TableName], compute: ComputeAdvice
+) -> PricingAdvice:
     """What can be saved beside retiring the tables `leaving`."""
-    compute = advise_on_compute(cloud, leaving)
     storage = advise_on_storage(cloud, leaving)
     advice = [*compute.advice, *(each for each in storage if isinstance(each, Advice))]
     return PricingAdvice(

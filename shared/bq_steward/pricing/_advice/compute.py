@@ -50,25 +50,31 @@ class ComputeAdvice:
 def advise_on_compute(cloud: Cloud, leaving: Collection[TableName]) -> ComputeAdvice:
     try:
         observed, notes = observe_pricing(cloud)
-        adviser = Adviser(observed, _holding_still(leaving, observed, cloud.config))
+        adviser = Adviser(observed, cloud.config, leaving)
     except EXPECTED as error:
         if is_passing(error):
             raise
         remedy = "Once `bq-steward pricing report` works, so does this."
         cause = describe(error)
         return ComputeAdvice([], [Unjudged(k, "every reservation", cause, remedy) for k in _KINDS])
+    result = consult(cloud, adviser)
+    return replace(result, notes=result.notes + notes)
+
+
+def consult(cloud: Cloud, adviser: "Adviser") -> ComputeAdvice:
+    """It reads the earlier days only where a commitment would pay."""
     months: dict[Model, Month] = {}
     unjudged = []
     if steady := adviser.steady_models():
         try:
-            months = read_months(cloud, adviser.study, adviser.routes, steady)
+            months = read_months(cloud, adviser.study, adviser.routes, steady, adviser.leaving)
         except EXPECTED as error:
             if is_passing(error):
                 raise
             remedy = f"It needs {DAYS_NEEDED} days of job history."
             unjudged = [Unjudged("commitment", m, describe(error), remedy) for m in steady]
     result = adviser.advise(months)
-    return replace(result, unjudged=result.unjudged + unjudged, notes=result.notes + notes)
+    return replace(result, unjudged=result.unjudged + unjudged)
 
 
 def _holding_still(leaving: Collection[TableName], observed: Observed, config: Config) -> Config:
@@ -82,15 +88,20 @@ def _holding_still(leaving: Collection[TableName], observed: Observed, config: C
 class Adviser:
     """The routes and the capacity that go together. It does no I/O."""
 
-    def __init__(self, observed: Observed, config: Config) -> None:
+    def __init__(
+        self, observed: Observed, config: Config, leaving: Collection[TableName] = ()
+    ) -> None:
+        self.leaving = leaving
+        config = _holding_still(leaving, observed, config)
+
         def standing(model: Model) -> Standing:
             return Standing.of(model, observed.reservations, config)
 
         self.study = study_routes(observed, config, lambda m, tariff: standing(m).tariff(tariff))
-        self._report = report_on(self.study)
+        self.report = report_on(self.study)
         self._pricing, self._window = self.study.rules.pricing, observed.history.window
         self._standings = {model: standing(model) for model in self.study.replay.tariffs}
-        self._errors = {c.model: abs(c.daily_error) * DAYS_A_MONTH for c in self._report.meter}
+        self._errors = {c.model: abs(c.daily_error) * DAYS_A_MONTH for c in self.report.meter}
         self._per_month = DAYS_A_MONTH / self._window.days
         self._trials = Trials(self.study)
         self._open = [each for model in self._standings for each in self._obstacles(model)]
@@ -103,8 +114,11 @@ class Adviser:
         """Those on which a commitment would pay since their first job: more history is read."""
         steady: list[Model] = []
         advised = self.capacity.advised
+        staying: list[Model] = [
+            "on_demand" if mart in self.leaving else route for mart, route in self.routes.items()
+        ]
         for model in self._judged("commitment"):
-            demand = self._trials.demand(model, advised.plan)
+            demand = self._trials.demand(model, staying)
             if model != "standard" and len(busy := demand.times[demand.slots > 0]):
                 first = int(busy[0]) + self.study.replay.timeline.origin
                 seconds = min(max(self._window.end.timestamp() - first, _DAY), demand.seconds)
@@ -113,7 +127,7 @@ class Adviser:
         return steady
 
     def advise(self, months: Mapping[Model, Month]) -> ComputeAdvice:
-        found, report = self.capacity, self._report
+        found, report = self.capacity, self.report
         answers: list[Advice | Unjudged] = [*self._open]
         answers += (self._wording(model).capacity(found) for model in found.savings)
         for model, saving in found.declined.items():
@@ -132,6 +146,8 @@ class Adviser:
         )
 
     def _commitment(self, model: Model, month: Month) -> Iterator[Advice | Unjudged]:
+        if not month.demand.slots.any():
+            return
         if month.days < DAYS_NEEDED:
             yield Unjudged(
                 "commitment",
@@ -173,7 +189,7 @@ class Adviser:
         return self._clears_margin(saving, cost) and saving * self._per_month >= error
 
     def _within_error(self, kind: Kind, model: Model, saving: float) -> Unjudged:
-        currency = self._report.currency
+        currency = self.report.currency
         return Unjudged(
             kind,
             model,

@@ -1,7 +1,7 @@
 """Four weeks of a reservation's demand, where the window is shorter."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -14,6 +14,7 @@ from bq_steward.pricing._study import Study
 from bq_steward.pricing.history import Job, Window, read_earlier
 from bq_steward.pricing.marts import Mart, find_marts
 from bq_steward.pricing.meter import FOR_EVER, demand_changes
+from bq_steward.pricing.naming import mart_of
 from bq_steward.pricing.replay import fixed_load
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.pricing import Model
@@ -34,16 +35,28 @@ class Month:
 
 
 def read_months(
-    cloud: Cloud, study: Study, routes: Mapping[TableName, Model], models: Sequence[Model]
+    cloud: Cloud,
+    study: Study,
+    routes: Mapping[TableName, Model],
+    models: Sequence[Model],
+    leaving: Collection[TableName],
 ) -> dict[Model, Month]:
-    """Each model's demand with the marts on `routes`. A mart that has gone since adds none."""
+    """Each model's demand with the marts on `routes`. A mart that has gone since adds none.
+
+    Nor does building a table that is `leaving`: retiring it saves those slots at list price.
+    """
     history, pricing = study.observed.history, study.rules.pricing
     changes: dict[Model, list[tuple[Integers, Integers]]] = defaultdict(list)
 
+    def stays(job: Job) -> bool:
+        return not (leaving and job.destination and mart_of(job.destination) in leaving)
+
     def add(marts: Sequence[Mart], fixed: Mapping[Model, Sequence[Job]]) -> None:
+        staying = [mart for mart in marts if mart.table not in leaving]
         for model in models:
-            jobs = [job for mart in marts if routes.get(mart.table) == model for job in mart.jobs]
-            changes[model].append(demand_changes([*jobs, *fixed.get(model, ())]))
+            jobs = [job for mart in staying if routes.get(mart.table) == model for job in mart.jobs]
+            jobs += filter(stays, fixed.get(model, ()))
+            changes[model].append(demand_changes(jobs))
 
     add(study.observed.marts, study.fixed)
     for piece in _pieces(history.window, len(history.jobs)):

@@ -75,8 +75,9 @@ listed AS (
     IFNULL(mart, script_mart),
     script_dbt_model,
     IF(statement_type = 'DROP_TABLE', 'drop', feature),
+    -- What others build counts too: no commitment is advised for a table that is to be retired.
     IF(
-      by_principal,
+      by_principal OR NOT STARTS_WITH(destination_table.dataset_id, '_'),
       CONCAT(
         destination_table.project_id, '.', destination_table.dataset_id, '.',
         destination_table.table_id

@@ -18,6 +18,7 @@ from bq_steward.views._discover.scope import Scope, scopes_of
 from bq_steward.views._discover.targets import targets_of
 from bq_steward.views.leaves import Leaf
 from bq_steward.views.observe import Observed
+from bq_steward.views.plan import Sighted
 from bq_steward.views.review import Doubt
 from bq_steward.views.rules import Rules
 from bq_steward.warehouse._partitions import Extent, read_extents
@@ -55,6 +56,17 @@ class Watch:
             for key, sightings in _by_column(sample).items():
                 doubts[scope.name][key] = Doubt(_in_words(sightings), personal=True)
         return doubts
+
+    def sighted(self) -> Iterator[Sighted]:
+        for scope in self.scopes:
+            found = _by_column(self.known.get(scope.name))
+            for leaf in scope.leaves:
+                if leaf.key in found:
+                    words, shown = _in_words(found[leaf.key]), leaf.key in scope.shown
+                    yield Sighted(scope.name, leaf.name, words, shown, scope.is_cleared(leaf))
+
+    def unsampled(self) -> int:
+        return sum(len(_unseen(scope, self.known.get(scope.name))) for scope in self.scopes)
 
     def warnings(self, shown: Mapping[TableName, frozenset[str]], now: datetime) -> Iterator[str]:
         for scope in self.scopes:
