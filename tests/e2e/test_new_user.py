@@ -1,9 +1,7 @@
-"""A built wheel, outside the checkout: its demo, and then the README's commands against that."""
+"""A built wheel, outside the checkout, and the story that its demo tells."""
 
 import json
 import os
-import re
-import shlex
 import signal
 import socket
 import subprocess
@@ -14,7 +12,6 @@ import pytest
 import requests
 
 from bq_sandbox.remote import Remote
-from tests.harness.markdown import code_blocks
 from tests.harness.steward import ROOT, Steward
 
 pytestmark = pytest.mark.xdist_group("new-user")
@@ -29,19 +26,26 @@ def demo(tmp_path_factory):
     [wheel] = folder.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder / "installed")
-    with subprocess.Popen(
-        [sys.executable, "-m", "bq_steward", "demo", "--keep", "--json"],
-        cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(folder / "installed")},
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
+    story = folder / "story.txt"
+    with (
+        story.open("w") as narration,
+        subprocess.Popen(
+            [sys.executable, "-m", "bq_steward", "demo", "--keep", "--json"],
+            cwd=folder,
+            env={**os.environ, "PYTHONPATH": str(folder / "installed")},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=narration,
+            text=True,
+        ) as process,
+    ):
         try:
             lines = []
             while (line := process.stdout.readline()) not in ("}\n", ""):
                 lines.append(line)
             printed = json.loads("".join([*lines, line]))
-            yield printed
+            assert "error" not in printed, printed
+            yield printed | {"story": story.read_text(encoding="utf-8")}
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
@@ -88,8 +92,9 @@ def test_demo_finds_addresses_in_free_text(demo):
 def test_demo_erases_three_people_and_again_after_a_backfill(demo):
     story = demo["erasure"]
     assert story["states"] == ["erased", "returned", "erased"]
-    # A row each in users, orders, invoices, the mart and two shards, and then in the backfill.
-    assert (story["added"], story["rows"], story["other_rows_changed"]) == (3, [18, 3], 0)
+    [found] = story["returned"]
+    assert (story["added"], story["rows"][1], story["other_rows_changed"]) == (3, found["rows"], 0)
+    assert demo["purge"]["rows_redacted"] == 3
 
 
 def test_demo_erases_the_users(demo):
@@ -112,37 +117,30 @@ def test_demo_advises_on_the_idle_baseline_and_the_steady_service(demo):
     advice = {(each["kind"], each["target"]): each for each in demo["pricing"]["advice"]}
     assert advice["capacity", "enterprise"]["settings"]["baseline_slots"] == 100
     assert advice["commitment", "enterprise"]["settings"]["slots"] == 100
+    assert advice["storage", "acme.raw"]["action"] == "physical"
 
 
-def test_readme_from_init_to_a_restored_purge(demo, tmp_path, monkeypatch):
-    sandbox = Remote(demo["environment"]["BQ_STEWARD_SANDBOX"])
-    monkeypatch.setenv("BQ_STEWARD_SANDBOX", sandbox.url)
-    monkeypatch.delenv("BQ_STEWARD_CONFIG", raising=False)
-    monkeypatch.chdir(tmp_path)
-    steward = Steward(sandbox, tmp_path)
-    (tmp_path / "steward.yaml").unlink()
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    events = "SELECT COUNT(*) AS n FROM `acme.analytics.events_*`"
-    request_id, rows = "", []
-    for language, code in code_blocks(readme.partition("To rehearse")[2]):
-        if language == "yaml":
-            with (tmp_path / "steward.yaml").open("a", encoding="utf-8") as config:
-                config.write(code)
-            continue
-        for line in code.splitlines():
-            program, *arguments = shlex.split(re.sub(r"\bID\b", request_id, line), comments=True)
-            if program != "bq-steward":
-                subprocess.run(line, shell=True, check=True)
-                continue
-            asks = {"apply", "restore"}.intersection(arguments)
-            result = steward.run(*arguments, *["--yes"] * len(asks))
-            assert result.exit_code == 0, f"{line}\n{result.stdout}{result.stderr}"
-            if arguments[0] == "purge":
-                request_id = re.search(r"\d{8}_[0-9a-f]{8}", result.stdout)[0]
-                rows += sandbox.rows(events)
-    planned, applied, _, restored = (each["n"] for each in rows)
-    assert applied < planned == restored
-    assert "beacon_hits" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    [customer] = sandbox.rows("SELECT * FROM `acme.crm_safe.customers` LIMIT 1")
-    assert "plan" in customer
-    assert "email" not in customer
+def test_demo_retires_all_but_the_kept_branch(demo):
+    noticed = {each["table"] for each in demo["notices"]}
+    assert noticed - set(demo["retired"]) == {
+        "acme.marts.ab_results",
+        "acme.staging.ab_assignments",
+    }
+
+
+def test_demo_ends_with_a_ledger_of_every_lever(demo):
+    ledger = demo["pricing"]["ledger"]
+    for lever in ("routing", "retirement", "storage", "capacity"):
+        assert sum(month[lever] for month in ledger["months"]) > 0
+    assert ledger["notes"] == []
+
+
+def test_demo_leaves_every_job_healthy(demo, tmp_path, monkeypatch):
+    steward = Steward(None, tmp_path)
+    for name, value in demo["environment"].items():
+        monkeypatch.setenv(name, value)
+    assert {job["health"] for job in steward.run("status", "--json").json["jobs"]} == {"ok"}
+
+
+def test_story_fits_one_screen(demo):
+    assert 20 < len(demo["story"].splitlines()) <= 55

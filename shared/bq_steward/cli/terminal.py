@@ -49,11 +49,12 @@ class Terminal(logging.Handler):
         self.stop_progress()
         self._result.print(text(value, style), soft_wrap=True)
 
-    def paragraph(self, value: object, indent: int, style: str = "") -> None:
-        """Prose, wrapped to the terminal and indented."""
+    def paragraph(self, value: object, indent: int, style: str = "", label: object = "") -> None:
+        """Prose, wrapped to the terminal and indented. `label` stands in the first indent."""
         for line in text(value, style).wrap(self._result, self._result.width - indent):
             line.rstrip()
-            self.say(Text(" " * indent) + line)
+            self.say(text(label) + Text(" " * (indent - len(text(label)))) + line)
+            label = ""
 
     def show(self, renderable: RenderableType) -> None:
         self.stop_progress()

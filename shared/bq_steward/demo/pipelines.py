@@ -27,6 +27,7 @@ class Reader:
 BUILDER = "marts@acme.iam.gserviceaccount.com"
 SCANNER = "scanner@acme.iam.gserviceaccount.com"
 ANALYST = "analyst@example.com"
+OFFICER, APPROVER = "privacy@example.com", "counsel@example.com"
 _DASHBOARDS = "dashboards@acme.iam.gserviceaccount.com"
 _TRAINING = "training@acme.iam.gserviceaccount.com"
 
@@ -72,6 +73,9 @@ READERS = (
     Reader(ANALYST, "analytics.events_*", 3),
     Reader(ANALYST, "crm.subscriptions", 7),
     Reader(ANALYST, "crm.tickets", 7, idle_days=2),
+    Reader(ANALYST, "shop.spend", 7),
+    Reader(ANALYST, "shop.accounts", 7),
+    Reader("finance@example.com", "shop.invoices", 30),
     Reader("finance@example.com", "marts.tax_filing", 91, idle_days=80),
     Reader(ANALYST, "marts.ab_results", 7, idle_days=131),
     Reader(SCANNER, "marts.beacon_summary", 7),

@@ -1,11 +1,14 @@
 """The demo's steps. Each sets functions going as production would, and reads back what they did."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from importlib.resources import files
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +17,12 @@ from google.api_core.exceptions import Forbidden
 
 from bq_sandbox.remote import Remote, RemoteError
 from bq_sandbox.server import Sandbox
+from bq_steward.demo._calendar import pass_days
 from bq_steward.demo.deployment import Function, serve_functions, subscribe
-from bq_steward.demo.pipelines import ANALYST
+from bq_steward.demo.pipelines import ANALYST, APPROVER, OFFICER
 from bq_steward.demo.seeding import reserve, seed
 from bq_steward.pricing import (
+    Advice,
     PricingAdvice,
     Route,
     SavingsLedger,
@@ -26,7 +31,15 @@ from bq_steward.pricing import (
     read_routes,
     refresh_routes,
 )
-from bq_steward.purge import Ask, Receipt, apply_request, load_request, plan_purge, read_receipt
+from bq_steward.purge import (
+    Ask,
+    Receipt,
+    apply_request,
+    approve_request,
+    load_request,
+    plan_purge,
+    read_receipt,
+)
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.loading import FILE_NAME, load_config
 from bq_steward.runtime.config.model import required
@@ -36,6 +49,7 @@ from bq_steward.unused import FollowUp, Scan, notice, plan_notice, read_scan
 from bq_steward.views import Discovery, discover_pii
 
 _SHARDS = TableName("acme", "analytics", "events_*")
+_SLOTS = ("baseline_slots", "max_slots")
 
 
 @dataclass(frozen=True)
@@ -54,9 +68,11 @@ class Tour:
     functions: dict[str, Function]
     #: What points a command at this demo.
     environment: dict[str, str]
+    #: When the warehouse was seeded, from which its readers' habits count.
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def find_unused(self) -> Scan:
-        self._schedule("lineage-scan")
+        self.schedule("lineage-scan")
         found = read_scan(self.cloud)
         assert found
         return found
@@ -65,7 +81,7 @@ class Tour:
         return notice(self.cloud, plan_notice(self.cloud))
 
     def sync_views(self) -> list[Sight]:
-        self._schedule("view-sync")
+        self.schedule("view-sync")
         [entry] = self.cloud.config.views
         datasets = (entry.source, entry.full, entry.restricted)
         return [self._look(dataset.table("customers")) for dataset in datasets]
@@ -83,24 +99,11 @@ class Tour:
 
     def purge(self) -> Receipt:
         ids = self.cloud.config.path("erase.csv")
-        plan = plan_purge(self.cloud, Ask([_SHARDS], ids=[(ids, "user_id")], reference="DSR-1042"))
-        apply_request(self.cloud, load_request(self.cloud, plan.id), remote=True)
-        self._settle()
-        self._schedule("shard-purge-worker")  # the sweep
-        return read_receipt(self.cloud, plan.id)
-
-    def follow_earlier_advice(self) -> None:
-        """Last week, a baseline was lowered and a dataset went over to physical billing."""
-        reserve(self.sandbox, 300)
-        self._refresh_without_marts(days_ago=7)
-        reserve(self.sandbox, 200)
-        dataset = self.sandbox.admin.get_dataset(str(_SHARDS.parent))
-        dataset.storage_billing_model = "PHYSICAL"
-        self.sandbox.admin.update_dataset(dataset, ["storage_billing_model"])
-        self._refresh_without_marts(days_ago=6)
+        ask = Ask([_SHARDS], ids=[(ids, "user_id")], reference="DSR-1042")
+        return self.approve_and_apply(plan_purge(self.acting_as(OFFICER), ask).id)
 
     def route_marts(self) -> list[Route]:
-        self._schedule("pricing-router")
+        self.schedule("pricing-router")
         return list(read_routes(self.cloud).values())
 
     def ask_route(self, mart: TableName) -> dict[str, Any]:
@@ -108,28 +111,65 @@ class Tour:
         reply = requests.get(url, {"table": str(mart)}, timeout=60)
         return dict(reply.json())
 
-    def advise(self) -> PricingAdvice:
-        return advise_pricing(self.cloud)
+    @contextmanager
+    def advising(self) -> Iterator[Future[PricingAdvice]]:
+        """The search takes seconds of CPU, so it has its own process while the tour goes on."""
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            yield pool.submit(_advise)
 
     def ledger(self) -> SavingsLedger:
         return read_ledger(self.cloud)
 
-    def _refresh_without_marts(self, days_ago: int) -> None:
-        """So that today's refresh is the first to route them."""
-        config, then = self.cloud.config, self.cloud.now() - timedelta(days=days_ago)
-        pricing = required(config.pricing, "pricing").model_copy(update={"job_projects": ()})
-        earlier = config.model_copy(update={"pricing": pricing})
-        refresh_routes(replace(self.cloud, config=earlier, now=lambda: then), f"demo-{days_ago}")
+    def follow(self, advice: Iterable[Advice]) -> None:
+        """What each one's statement would do, which the sandbox does not run."""
+        for each in advice:
+            if each.kind == "capacity":
+                baseline, ceiling = (int(each.settings[key]) for key in _SLOTS)
+                reserve(self.sandbox, baseline, ceiling)
+                path = self.cloud.config.path(FILE_NAME)
+                setting = f"baseline_slots: {baseline}, max_slots: {ceiling}"
+                path.write_text(re.sub("baseline_slots: [^}]*", setting, path.read_text()))
+            else:
+                dataset = self.sandbox.admin.get_dataset(each.target)
+                dataset.storage_billing_model = each.action.upper()
+                self.sandbox.admin.update_dataset(dataset, ["storage_billing_model"])
+
+    def later(self, days: int) -> "Tour":
+        """The tour after the pipelines and their readers have run for that long."""
+        pass_days(self.sandbox, self.began, days, read_routes(self.cloud))
+        return replace(self, cloud=self.acting_as(None))
+
+    def catch_up(self, days: int) -> None:
+        """One refresh stands in for the daily ones that the story skips. It moves no mart."""
+        config = self.cloud.config
+        pins = {table: each.route for table, each in read_routes(self.cloud).items()}
+        longer = {"window_days": days, "pins": pins}
+        pricing = required(config.pricing, "pricing").model_copy(update=longer)
+        cloud = replace(self.cloud, config=config.model_copy(update={"pricing": pricing}))
+        refresh_routes(cloud, "demo-catch-up")
+
+    def acting_as(self, person: str | None) -> Cloud:
+        """With today's configuration and time. None is the sandbox's administrator."""
+        return Cloud.connect(load_config(self.cloud.config.path(FILE_NAME)), impersonate=person)
+
+    def approve_and_apply(self, purge_id: str) -> Receipt:
+        approver, officer = self.acting_as(APPROVER), self.acting_as(OFFICER)
+        approve_request(approver, load_request(approver, purge_id))
+        apply_request(officer, load_request(officer, purge_id), remote=True)
+        self._settle()
+        return read_receipt(officer, purge_id)
+
+    def schedule(self, *functions: str) -> None:
+        """Start them as Cloud Scheduler does, and wait for all that follows."""
+        for function in functions:
+            self.sandbox.tick(self.cloud.config.topic(function))
+        self._settle()
 
     def _look(self, table: TableName) -> Sight:
         try:
             return Sight(table, self.sandbox.rows(f"SELECT * FROM {table.sql} LIMIT 1", ANALYST)[0])
         except Forbidden:
             return Sight(table, None)
-
-    def _schedule(self, function: str) -> None:
-        self.sandbox.tick(self.cloud.config.topic(function))
-        self._settle()
 
     def _settle(self) -> None:
         try:
@@ -141,8 +181,12 @@ class Tour:
                 raise StewardError(f"{function.name} failed: {failure}")
 
 
+def _advise() -> PricingAdvice:
+    return advise_pricing(Cloud.connect(load_config()))
+
+
 @contextmanager
-def start_tour(folder: Path) -> Iterator[Tour]:
+def start_tour(folder: Path, days_ago: int = 0) -> Iterator[Tour]:
     """A seeded sandbox and the five functions, with the configuration and logs in `folder`."""
     for file in (files("bq_steward.demo") / "files").iterdir():
         (folder / file.name).write_bytes(file.read_bytes())
@@ -156,7 +200,9 @@ def start_tour(folder: Path) -> Iterator[Tour]:
         os.environ.update(environment, BQ_STEWARD_IMPERSONATE="", no_proxy="127.0.0.1")
         with serve_functions(folder / "logs") as functions:
             sandbox = Remote(server.url)
+            sandbox.advance(timedelta(days=-days_ago))
+            began = sandbox.now()
             seed(sandbox)
             subscribe(sandbox, config, functions)
             by_name = {function.name: function for function in functions}
-            yield Tour(sandbox, Cloud.connect(config), by_name, environment)
+            yield Tour(sandbox, Cloud.connect(config), by_name, environment, began)

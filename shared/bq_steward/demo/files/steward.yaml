@@ -7,8 +7,8 @@ unused:
   projects: [acme]
   ignore_principals: [scanner@acme.iam.gserviceaccount.com]
   keep: ["acme.finance.*"]
-  owners: {"acme.*.*beacon*": web-analytics, "acme.*.ab_*": growth}
-  contacts: {web-analytics: C0WEB000001, growth: C0GROWTH001}
+  owners: {"acme.*.*beacon*": web, acme.reporting: web, "acme.*.ab_*": growth, acme.marts: bi}
+  contacts: {web: C0WEB000001, growth: C0GROWTH001, bi: C0BI0000001}
 
 views:
   - source: acme.crm
@@ -16,10 +16,20 @@ views:
     restricted: acme.crm_safe
     rules: pii.csv
     new_columns: hold
+    scan_values: true
 
 purge:
-  datasets: [acme.analytics]
+  datasets: [acme.analytics, acme.crm, acme.shop]
   backup_dataset: acme.purge_backup
+  approvers: [privacy@example.com, counsel@example.com]
+
+erasure:
+  identifiers:
+    user_id: {columns: [user_id, customer_id]}
+    email: {columns: [email], ignore_case: true}
+    device: {columns: [user_pseudo_id]}
+  directories: [acme.shop.accounts]
+  redact: {acme.shop.invoices: [name]}
 
 pricing:
   principals: [marts@acme.iam.gserviceaccount.com]
