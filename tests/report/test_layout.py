@@ -24,7 +24,8 @@ _CUT_OFF = """() => {
     range.selectNode(node);
     const { left, right } = range.getBoundingClientRect();
     for (let box = node.parentElement; box; box = box.parentElement) {
-      if (box !== document.documentElement && getComputedStyle(box).overflowX === "visible") continue;
+      const clips = getComputedStyle(box).overflowX !== "visible";
+      if (box !== document.documentElement && !clips) continue;
       const edge = box.getBoundingClientRect();
       if (right > left && (left < edge.left - 1 || right > edge.right + 1)) found.push(node.data);
     }
