@@ -29,11 +29,13 @@ HELD = {"id": "INT64", "tier": "STRING", "note": "STRING", "zone": "INT64", "rac
 def site(workspace, tmp_path_factory):
     folder = workspace.module / "examples/buttons"
     plan = plan_with_buttons(workspace, folder)
-    with running(plan, tmp_path_factory.mktemp("buttons")) as site:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("BQ_STEWARD_SANDBOX", site.sandbox.url)
-            patch.delenv("BQ_STEWARD_IMPERSONATE", raising=False)
-            yield site
+    with (
+        running(plan, tmp_path_factory.mktemp("buttons")) as site,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("BQ_STEWARD_SANDBOX", site.sandbox.url)
+        patch.delenv("BQ_STEWARD_IMPERSONATE", raising=False)
+        yield site
     shutil.rmtree(folder)
 
 
