@@ -78,6 +78,13 @@ def test_demo_shows_the_analyst_no_pii(demo):
     assert list(restricted["address"]) == ["city", "country"]
 
 
+def test_demo_takes_an_owners_and_a_reviewers_click(demo):
+    assert demo["cleared"] == ["signup_channel"]
+    said = json.dumps(demo["slack"])
+    assert "*Keep*: <@UOWNER>" in said
+    assert "*Safe to show*: <@UOFFICER>" in said
+
+
 def test_demo_joins_two_restricted_views_on_a_hashed_email(demo):
     joined = demo["joined"]
     assert (joined["tickets"], joined["subscribers"]) == (10, 5)

@@ -10,7 +10,7 @@ from bq_steward import pricing, unused
 from bq_steward.cli._savings import show_ledger
 from bq_steward.cli.terminal import Terminal, text
 from bq_steward.demo import _erasure
-from bq_steward.demo.pipelines import APPROVER, OFFICER
+from bq_steward.demo.pipelines import APPROVER, OFFICER, OWNER
 from bq_steward.demo.tour import Tour
 from bq_steward.runtime.config.loading import FILE_NAME
 from bq_steward.runtime.names import TableName
@@ -20,6 +20,7 @@ from bq_steward.runtime.wording import counted, money
 QUARTER = 90
 _DUE, _BACKFILL = 14, 60
 _KEPT = TableName("acme", "marts", "ab_results")
+_CLEARED = "signup_channel"
 _TRY = ("status", "unused status", "views plan", "erasure status", "pricing savings")
 
 
@@ -82,8 +83,10 @@ class _Story:
             f"Of {len(scan.tables)} tables, {len(scan.candidates)} serve nobody and cost {cost} a",
             f"month. Their {len(owners)} owners get {_DUE} days' notice in Slack.",
         )
-        unused.keep(self.tour.cloud, _KEPT, "The experiment will run again.")
-        self.tell("", f"Its owner keeps {_short(_KEPT)}, and so what feeds it.")
+        self.tour.click(OWNER, "Keep", str(_KEPT))
+        stages = unused.read_status(self.tour.cloud, fresh=False).tables
+        spared = _names(each.table for each in stages if each.stage == "objected")
+        self.tell("", f"{OWNER} clicks Keep on {_short(_KEPT)}, which spares {spared}.")
         self.document["unused"] = {"summary": scan.summary, "tables": scan.tables}
         self.document["notices"] = notices.tables
 
@@ -95,6 +98,11 @@ class _Story:
             f"An analyst is refused {_names(each.table for each in sights if not each.row)}.",
             *(f"{_short(s.table)} shows {', '.join(s.row)}." for s in sights if s.row),
         )
+        self.tour.click(OFFICER, "Safe to show", _CLEARED)
+        before, after = sights[-1].row or {}, self.tour.look_at_customers()[-1].row or {}
+        gained = [column for column in after if column not in before]
+        self.tell("", f"{OFFICER} clicks Safe to show, and the view gains {', '.join(gained)}.")
+        self.document["cleared"] = gained
         self.tell(
             "",
             f"Two restricted views join on a hashed email ({joined['email'][:8]}…):",

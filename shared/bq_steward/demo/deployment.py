@@ -1,4 +1,4 @@
-"""The five functions on loopback, each under functions-framework behind a push subscription."""
+"""The functions on loopback, each under functions-framework, and their push subscriptions."""
 
 import json
 import socket

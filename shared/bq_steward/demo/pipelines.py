@@ -28,6 +28,7 @@ BUILDER = "marts@acme.iam.gserviceaccount.com"
 SCANNER = "scanner@acme.iam.gserviceaccount.com"
 ANALYST = "analyst@example.com"
 OFFICER, APPROVER = "privacy@example.com", "counsel@example.com"
+OWNER = "growth-lead@example.com"
 _DASHBOARDS = "dashboards@acme.iam.gserviceaccount.com"
 _TRAINING = "training@acme.iam.gserviceaccount.com"
 

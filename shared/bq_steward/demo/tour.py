@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -18,9 +19,10 @@ from google.api_core.exceptions import Forbidden
 from bq_sandbox.remote import Remote, RemoteError
 from bq_sandbox.server import Sandbox
 from bq_steward.demo._calendar import pass_days
-from bq_steward.demo.deployment import Function, serve_functions, subscribe
-from bq_steward.demo.pipelines import ANALYST, APPROVER, OFFICER
+from bq_steward.demo.deployment import FUNCTIONS, Function, serve_functions, subscribe
+from bq_steward.demo.pipelines import ANALYST, APPROVER, OFFICER, OWNER
 from bq_steward.demo.seeding import reserve, seed
+from bq_steward.ledger._clicks import CLICKS
 from bq_steward.pricing import (
     Advice,
     PricingAdvice,
@@ -49,6 +51,7 @@ from bq_steward.unused import FollowUp, Scan, notice, plan_notice, read_scan
 from bq_steward.views import Discovery, discover_pii
 
 _SHARDS = TableName("acme", "analytics", "events_*")
+_MEMBERS = {OWNER: "UOWNER", OFFICER: "UOFFICER", APPROVER: "UCOUNSEL"}
 _SLOTS = ("baseline_slots", "max_slots")
 
 
@@ -82,9 +85,19 @@ class Tour:
 
     def sync_views(self) -> list[Sight]:
         self.schedule("view-sync")
+        return self.look_at_customers()
+
+    def look_at_customers(self) -> list[Sight]:
         [entry] = self.cloud.config.views
         datasets = (entry.source, entry.full, entry.restricted)
         return [self._look(dataset.table("customers")) for dataset in datasets]
+
+    def click(self, person: str, button: str, about: str) -> None:
+        """In Slack, and wait for the job that it wakes."""
+        answer = self.sandbox.click(_MEMBERS[person], button, about)
+        self._settle()
+        if answer["status"] != 200:
+            raise StewardError(f"slack-actions did not take the click on “{button}”: {answer}")
 
     def join_on_hash(self) -> dict[str, Any]:
         """The analyst's join of two restricted views, on addresses that neither shows."""
@@ -187,7 +200,7 @@ def _advise() -> PricingAdvice:
 
 @contextmanager
 def start_tour(folder: Path, days_ago: int = 0) -> Iterator[Tour]:
-    """A seeded sandbox and the five functions, with the configuration and logs in `folder`."""
+    """A seeded sandbox and the functions, with the configuration and logs in `folder`."""
     for file in (files("bq_steward.demo") / "files").iterdir():
         (folder / file.name).write_bytes(file.read_bytes())
     config = load_config(folder / FILE_NAME)
@@ -198,11 +211,19 @@ def start_tour(folder: Path, days_ago: int = 0) -> Iterator[Tour]:
         }
         # For this process and the functions alike: no other identity, and no proxy to loopback.
         os.environ.update(environment, BQ_STEWARD_IMPERSONATE="", no_proxy="127.0.0.1")
-        with serve_functions(folder / "logs") as functions:
+        os.environ["SLACK_SIGNING_SECRET"] = secret = secrets.token_hex(16)
+        with serve_functions(folder / "logs", (*FUNCTIONS, "slack-actions")) as functions:
+            *jobs, actions = functions
             sandbox = Remote(server.url)
             sandbox.advance(timedelta(days=-days_ago))
             began = sandbox.now()
             seed(sandbox)
-            subscribe(sandbox, config, functions)
+            subscribe(sandbox, config, jobs)
+            cloud = Cloud.connect(config)
+            CLICKS.create(cloud)  # as Terraform does
+            actions.wait()
+            sandbox.slack_app(actions.url, secret)
+            for address, member in _MEMBERS.items():
+                sandbox.slack_user(member, address)
             by_name = {function.name: function for function in functions}
-            yield Tour(sandbox, Cloud.connect(config), by_name, environment, began)
+            yield Tour(sandbox, cloud, by_name, environment, began)

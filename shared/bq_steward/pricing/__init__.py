@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         find_prospects,
         report_savings,
     )
+    from bq_steward.pricing._pins import pin_route, unpin_route
     from bq_steward.pricing._store import Route
     from bq_steward.pricing.announcement import announce_changes
     from bq_steward.pricing.checks import checks as check_setup
@@ -51,9 +52,11 @@ __all__ = [
     "find_builders",
     "find_prospects",
     "find_route",
+    "pin_route",
     "read_ledger",
     "read_routes",
     "refresh_routes",
     "report_pricing",
     "report_savings",
+    "unpin_route",
 ]

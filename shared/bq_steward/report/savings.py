@@ -39,7 +39,7 @@ def estimate_savings(contents: Contents) -> Savings | None:
     if retiring is None and routing is None and not saved:
         return None
     going = leaving(scan)
-    had = ToBeHad.of(prospects.advice if prospects else None, retiring if going else scan and 0.0)
+    had = ToBeHad.of(prospects.advice if prospects else None, retiring if going or not scan else 0)
     if pricing and not prospects:
         daily = sum(mart.daily_saving for mart in pricing.marts if mart.table not in going)
         moves = round(daily * DAYS_A_MONTH, 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from bq_steward.ledger._rulings import Ruling
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.names import DatasetName, TableName
 from bq_steward.views._discover.samples import Sample
@@ -150,6 +151,8 @@ class ViewPlan:
     sighted: Sequence[Sighted] = ()
     #: How many columns it has yet to sample.
     unsampled: int = 0
+    #: On the clicks that had none.
+    rulings: Sequence[Ruling] = ()
 
     @property
     def changes(self) -> list[Change]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from google.api_core.exceptions import BadRequest, Forbidden, NotFound
 
+from bq_steward.ledger._rulings import store
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.views import ViewSource
@@ -23,6 +24,8 @@ from bq_steward.runtime.errors import (
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.queries import dry_run
 from bq_steward.runtime.templates import identifier, render
+from bq_steward.views._deciding import Columns
+from bq_steward.views._decisions import docket_if_readable
 from bq_steward.views._discover.samples import SAMPLES
 from bq_steward.views._discover.watch import watch
 from bq_steward.views._key import settle_key, with_key
@@ -31,6 +34,7 @@ from bq_steward.views._versions import with_version
 from bq_steward.views.access import Edit, authorize
 from bq_steward.views.memory import (
     AUTHORIZATIONS,
+    JOB,
     RULE_VERSIONS,
     Authorization,
     is_later,
@@ -124,9 +128,12 @@ def _plan(
     observed = traced.observed
     warnings = vet(source, observed, rules, cloud, adopt=adopt)
     seen = watch(source, observed, rules, cloud, adopt=adopt, tell=tell)
-    plan = reconcile(
-        source, observed, rules, adopt=adopt, key=key_table(cloud.config), doubts=seen.doubts()
-    )
+    doubts, key = seen.doubts(), key_table(cloud.config)
+    docket, unread = docket_if_readable(source.source, cloud, adopt=adopt)
+    bench = Columns(source, observed, rules, doubts).bench
+    docket = docket.weighed(cloud.config, bench, observed.now)
+    rulings = list(docket.rulings.values())
+    plan = reconcile(source, observed, rules, adopt=adopt, key=key, doubts=doubts, rulings=rulings)
     plan = with_version(with_key(traced.authorizing(plan), observed, cloud), cloud)
     if plan.reviews_refused:
         warnings.append(
@@ -134,8 +141,10 @@ def _plan(
             f"restricted views show today as approved. {plan.reviews_refused}"
         )
     problems = [*plan.problems, *_unreadable(cloud, plan.families)]
-    warnings += [*plan.warnings, *seen.warnings(plan.shown, observed.now)]
-    plan = replace(plan, sighted=list(seen.sighted()), unsampled=seen.unsampled())
+    warnings += [*unread, *plan.warnings, *seen.warnings(plan.shown, observed.now)]
+    plan = replace(
+        plan, sighted=list(seen.sighted()), unsampled=seen.unsampled(), rulings=docket.news
+    )
     return replace(plan, problems=problems, warnings=warnings, samples=seen.fresh)
 
 
@@ -171,6 +180,7 @@ def _apply(plan: ViewPlan, cloud: Cloud) -> Outcome:
         if plan.key:
             settle_key(plan.key, cloud)
         RULE_VERSIONS.load(cloud, filter(None, [plan.version]))
+        store(cloud, JOB, plan.rulings)
         remember(cloud, plan.reviews, plan.exposures)
     except EXPECTED as error:
         # Nothing is exposed without its record, but hiding need not wait for one.

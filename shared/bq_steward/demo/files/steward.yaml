@@ -1,7 +1,11 @@
 project: acme
 location: US
 audit_log: acme.audit.cloudaudit_googleapis_com_data_access
-slack: {channel: C0123456789}
+slack:
+  channel: C0123456789
+  actions: true
+  reviewers: [privacy@example.com]
+  teams: {growth: [growth-lead@example.com]}
 
 unused:
   projects: [acme]
