@@ -35,7 +35,7 @@ def test_reader_gets_a_configuration_that_works(steward):
         "report --html r.html",
     ):
         result = steward.run(*command.split(), "--impersonate", READER)
-        assert result.exit_code == 0, result
+        assert result.exit_code == 0, result.stdout + result.stderr
     assert "not remembered" in steward.run("unused", "scan", "--impersonate", READER).stderr
     assert len(list(steward.sandbox.admin.list_datasets("acme"))) == 5
 

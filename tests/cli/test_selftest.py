@@ -65,7 +65,7 @@ def test_it_passes_with_the_documented_roles_and_touches_nothing_else(steward, m
     named = {name for r in requests for name in re.findall("/datasets/([^/]+)", r["path"])}
     named |= {on.split(".")[1] for r in requests for _, on in r["permissions"] if "." in on}
     assert named.isdisjoint(before)
-    assert not [r for r in requests if "slack" in r["path"] or "topics" in r["path"]]
+    assert not [r for r in requests if "/slack/" in r["path"] or "topics" in r["path"]]
     assert [file.name for file in steward.folder.iterdir()] == ["steward.yaml"]
 
 

@@ -65,8 +65,8 @@ def test_first_look(tour, tmp_path, monkeypatch):
     monkeypatch.delenv("BQ_STEWARD_CONFIG")
     monkeypatch.chdir(tmp_path)
     said = follow("first-look")
-    assert "acme.marts.beacon_daily" in said["unused scan"]
-    assert "acme.marts.beacon_daily" in Path("report.html").read_text(encoding="utf-8")
+    assert "acme.marts.funnel_old" in said["unused scan"]
+    assert "funnel_old" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_review_columns(tour):
@@ -128,7 +128,7 @@ def test_upgrade(tour):
 def test_cut_the_bill(tour):
     said = follow("cut-the-bill")
     assert "baseline 100" in said["pricing advise"]
-    assert "Standard" in said["pricing route acme.marts.funnel"]
+    assert "acme-standard" in said["pricing route acme.marts.funnel"]
     assert Path("savings.csv").exists()
 
 

@@ -179,6 +179,8 @@ def test_doctor_passes_a_working_setup_and_names_the_mend_of_each_fault(steward,
         "Mart builders": "warning",
         "Policy tags of the marts' tables": "warning",
         "Stored routes": "warning",
+        "Storage figures of acme-enterprise": "warning",
+        "Storage figures of acme-on-demand": "warning",
     }
     assert f"--member=user:{ANALYST} --role=roles/bigquery.resourceViewer" in (
         found["Job history of acme-on-demand"].fix

@@ -71,6 +71,7 @@ GOOD = [
 BAD = [
     # Keys
     (unused() | {"purje": {}}, "purje is an unknown key"),
+    (unused(owner_label="o" * 64), "unused.owner_label must have at most 63 characters"),
     (purge(max_precent=5), "purge.max_precent is an unknown key"),
     (purge(max_precent=None), "purge.max_precent is an unknown key"),
     (views(rule="pii.csv"), "views[0].rule is an unknown key"),

@@ -89,7 +89,7 @@ def followed_up(deployed, scanned, laptop):
     outcome = laptop.run("unused", "notice", table, "--yes", "--config", config)
     assert outcome.exit_code == 0, outcome.stdout + outcome.stderr
     before = deployed.sandbox.admin.get_table(table).labels
-    deployed.sandbox.rows(f"SELECT id FROM `{table}`")
+    deployed.sandbox.client("acme").query_and_wait(f"SELECT id FROM `{table}`")
     deployed.run("notices")
     return list(before), list(deployed.sandbox.admin.get_table(table).labels)
 

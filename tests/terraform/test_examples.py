@@ -13,7 +13,9 @@ from tests.terraform.plans import Plan, Right, dataset_name
 
 pytestmark = pytest.mark.xdist_group("terraform")
 
-FUNCTIONS = sorted(path.parent.name for path in ROOT.glob("functions/*/main.py"))
+WITH_BUTTONS = sorted(path.parent.name for path in ROOT.glob("functions/*/main.py"))
+#: test_buttons.py has the one that the examples leave out.
+FUNCTIONS = [name for name in WITH_BUTTONS if name != "slack-actions"]
 ADMINS = "group:data-platform@example.com"
 AGENT = "serviceAccount:service-123456789012@gcp-sa-pubsub.iam.gserviceaccount.com"
 
@@ -52,9 +54,9 @@ def test_a_zip_holds_its_own_job_unchanged_and_no_sandbox(complete, workspace, n
     files = complete.zipped(name)
     job = complete.functions[name]["labels"]["bq-steward"]
     library = [root / "shared/bq_steward/__init__.py"]
-    for package in ("runtime", "warehouse", "ledger", job):
+    for package in ("runtime", "warehouse", "ledger", job, *["erasure"] * (job == "purge")):
         found = (root / "shared/bq_steward" / package).rglob("*")
-        library += [path for path in found if path.is_file()]
+        library += [path for path in found if path.is_file() and path.suffix != ".html"]
     expected = {str(path.relative_to(root / "shared")): path for path in library}
     expected |= {file: root / "functions" / name / file for file in ("main.py", "requirements.txt")}
     expected["config/steward.yaml"] = complete.folder / "steward.yaml"
@@ -63,7 +65,7 @@ def test_a_zip_holds_its_own_job_unchanged_and_no_sandbox(complete, workspace, n
     assert [file for file, path in expected.items() if path.read_bytes() != files[file]] == []
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", WITH_BUTTONS)
 def test_requirements_are_the_projects_pins_without_duckdb(name):
     pins = (ROOT / "functions" / name / "requirements.txt").read_text().splitlines()
     assert set(pins) <= set((ROOT / "requirements/run.txt").read_text().splitlines())

@@ -119,7 +119,7 @@ def test_what_cannot_be_sampled_is_not_adopted_and_stops_no_hiding(crm):
     assert "could not be sampled" in outcome.warnings[-1]
     assert (crm.columns("tickets"), crm.columns()) == (None, ["id"])
     checks = crm.steward.run("doctor", "--json").json["checks"]
-    assert [c["status"] for c in checks if c["name"] == "Values of acme.crm"] == ["failed"]
+    assert [c["status"] for c in checks if c["name"] == "Values of acme.crm"] == ["warning"]
 
     crm.sandbox.clear_faults()
     checks = crm.steward.run("doctor", "--json").json["checks"]

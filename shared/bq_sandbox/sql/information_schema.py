@@ -35,7 +35,7 @@ def source(
     ref: Ref,
     location: str | None,
     scratch: list[str],
-    wanted: Callable[[list[str]], set[str]],
+    wanted: Callable[[list[str]], set[str]] = set,
 ) -> tuple[Source, str]:
     """The view `ref`, and its location. Relations to drop after the query go into `scratch`.
 

@@ -207,8 +207,8 @@ def restore(
     partial: Annotated[
         bool, typer.Option("--partial", help="Do without expired backups and dropped tables.")
     ] = False,
-    remote: RemoteOption = False,
     yes: YesOption = False,
+    remote: RemoteOption = False,
 ) -> None:
     """Stop a request for good, and put back the rows that it erased. Safe to repeat."""
     request = purge.load_request(invocation.cloud, request_id)

@@ -71,6 +71,7 @@ def _source_checks(source: ViewSource, cloud: Cloud) -> Iterator[Check]:
                 partial(try_sampling, source, observed, cloud),
                 f"Grant roles/bigquery.dataViewer on {name}, or mend what the message names. Until "
                 "then, new columns need a pii=no rule that names them.",
+                optional=True,
             )
         yield from _side_doors(source, observed)
         if hashing(observed):

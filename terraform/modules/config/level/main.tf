@@ -67,6 +67,7 @@ output "problems" {
     [
       for node in local.texts : [
         length(node.value) >= try(node.schema.minLength, 0) ? "" : "${node.path} must not be empty.",
+        try(length(node.value) > node.schema.maxLength, false) ? "${node.path} must have at most ${try(node.schema.maxLength, 0)} characters." : "",
 
         try(contains(node.schema.enum, node.value), true) && can(regex(try(node.schema.pattern, ""), node.value)) ? "" :
         "${node.path} is ${jsonencode(node.value)}. ${try(length(node.schema.enum) < 10, false) ? "Write ${join(" or ", node.schema.enum)}." : trimspace("That is not valid. ${try(node.schema.description, "")}")}",
