@@ -28,9 +28,9 @@ test-live: .venv/.run
 	@test -n "$(PROJECT)" || { echo "Name a scratch project: make test-live PROJECT=my-project"; exit 2; }
 	$(BIN)/bq-steward selftest --project "$(PROJECT)" --location "$(LOCATION)" --yes
 
-BENCH ?= unused notices views discover purge erasure pricing pricing_advice slack
+BENCH ?= unused notices views discover purge erasure pricing pricing_advice slack page
 bench: .venv/.dev
-	for job in $(BENCH); do $(BIN)/python -m tests.bench.$$job || exit 1; done
+	missed=0; for job in $(BENCH); do $(BIN)/python -m tests.bench.$$job || missed=1; done; exit $$missed
 
 # Rewrites docs/reference and steward.schema.json from the code.
 docs: .venv/.dev

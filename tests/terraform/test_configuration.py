@@ -111,6 +111,7 @@ def read(workspace):
 def test_defaults_and_names_are_read_as_the_library_reads_them(read, name):
     theirs, ours = read[name]
     names = ("source", "full", "restricted", "authorize")
+    source = {name: str(getattr(ours.views[0], name)) for name in names}
     expected = {
         "location": ours.location,
         "time_zone": ours.time_zone,
@@ -121,7 +122,7 @@ def test_defaults_and_names_are_read_as_the_library_reads_them(read, name):
         },
         "job_projects": sorted(job_projects(ours)),
         "lookback_days": ours.unused.lookback_days,
-        "views": [{name: str(getattr(ours.views[0], name)) for name in names}],
+        "views": [source | {"include_views": ours.views[0].include_views}],
         "rules_files": ["pii.csv"],
         "purge_datasets": [str(name) for name in ours.purge.datasets],
         "purge_concurrency": ours.purge.concurrency,

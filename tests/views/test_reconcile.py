@@ -13,14 +13,15 @@ def crm(crm):
     return crm
 
 
-def test_an_unchanged_sync_writes_nothing_in_few_requests(crm):
+def test_an_unchanged_sync_writes_only_its_run_in_few_requests(crm):
     for number in range(12):
         crm.table(f"t{number}", [field("id", description="Key")], description="About")
     crm.table()
     crm.apply()
     crm.sandbox.clear_requests()
     assert crm.apply().json["changes"] == []
-    assert crm.writes("/datasets") == crm.writes("/jobs") == []
+    assert crm.writes("/datasets") == [("POST", "bq_steward_views/tables/runs/insertAll")]
+    assert crm.writes("/jobs") == []
     assert len(crm.sandbox.requests()) <= 20
 
 
