@@ -65,10 +65,35 @@ def test_a_shown_column_fails_the_command_until_a_rule_names_it(crm, server):
     assert discover(crm).exit_code == 0
 
     pasted = (crm.steward.folder / "found.csv").read_text(encoding="utf-8-sig").splitlines()
-    crm.rules("crm,users,email", *pasted[1:], header=pasted[0])
+    crm.rules("users,email", *pasted[1:])
     crm.sync()
     assert crm.columns("tickets") == ["id"]
     assert discover(crm).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("header", "rule", "written"),
+    [
+        ("table,column", "users,email", "crm.tickets,note"),
+        ("Field,Owner,Table name,PII,show_as", "email,,users", "note,,crm.tickets,yes,"),
+        (
+            "dataset,table,column,pii,note",
+            "crm,users,email",
+            "crm,tickets,note,yes,100% of values are email addresses",
+        ),
+    ],
+)
+def test_found_rows_fit_under_the_rules_own_header(crm, header, rule, written):
+    crm.table()
+    crm.table("tickets", NOTES, NOTED[:3])
+    crm.rules(header, rule, header="Our rules")
+    crm.sync(adopt=True)
+    discover(crm, "--csv", "found.csv")
+    found = (crm.steward.folder / "found.csv").read_text(encoding="utf-8-sig")
+    assert found.splitlines() == [header, written]
+    crm.rules(rule, written, header=header)
+    crm.sync()
+    assert crm.columns("tickets") == ["id"]
 
 
 def test_it_looks_inside_structs_arrays_json_and_bytes_and_names_keys(crm):

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import chain, islice
 
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.errors import InputError, suggestion
 from bq_steward.runtime.names import BadName, TableName
 from bq_steward.runtime.sheets import is_url, read_sheet
-from bq_steward.runtime.tabular import Headings, Record, Row, fold, read_rows, records
+from bq_steward.runtime.tabular import HEADER_ROWS, Headings, Record, Row, fold, read_rows, records
 from bq_steward.views._forms import FORMS
 from bq_steward.warehouse.columns import FieldPath
 
@@ -84,6 +85,8 @@ class Rules:
     entries: tuple[Rule, ...]
     #: A moment before they were read. Of two syncs, the one that read later prevails.
     read_at: datetime = field(compare=False)
+    #: As it was written.
+    header: tuple[str, ...] = field(default=(), compare=False)
 
     def place(self, rule: Rule) -> str:
         return f"{self.name}, row {rule.row}"
@@ -96,9 +99,11 @@ def load_rules(location: str, cloud: Cloud) -> Rules:
     else:
         path = cloud.config.path(location)
         name, rows = location, read_rows(path, max_bytes=MAX_BYTES, headings=HEADINGS)
-    entries = parse_rules(rows, name)
+    top = list(islice(rows, HEADER_ROWS))
+    entries = parse_rules(chain(top, rows), name)
+    header = next(row.cells for row in top if HEADINGS.locate(row.cells))
     # Asking for the time may take a query, which rules that cannot be used need not cost.
-    return Rules(name, entries, cloud.now() - timedelta(seconds=time.monotonic() - began))
+    return Rules(name, entries, cloud.now() - timedelta(seconds=time.monotonic() - began), header)
 
 
 def parse_rules(rows: Iterable[Row], name: str) -> tuple[Rule, ...]:

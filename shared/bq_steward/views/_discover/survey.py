@@ -10,7 +10,7 @@ from bq_steward.runtime.config.model import required
 from bq_steward.runtime.config.views import ViewSource
 from bq_steward.runtime.errors import EXPECTED, InputError, StewardError, describe
 from bq_steward.runtime.names import DatasetName, TableName
-from bq_steward.runtime.tabular import to_csv
+from bq_steward.runtime.tabular import Headings, to_csv
 from bq_steward.runtime.wording import counted, size
 from bq_steward.views._discover.findings import with_key
 from bq_steward.views._discover.kinds import in_words
@@ -19,12 +19,14 @@ from bq_steward.views._discover.scope import Scope, scopes_of
 from bq_steward.views._discover.targets import Target, targets_of
 from bq_steward.views.leaves import Leaf
 from bq_steward.views.observe import Observed, observe
-from bq_steward.views.rules import load_rules
+from bq_steward.views.rules import HEADINGS, load_rules
 from bq_steward.warehouse._partitions import read_extents
 
 log = logging.getLogger(__name__)
 
 _TABLES_TRIED = 3
+_HEADER = ("dataset", "table", "column", "pii", "note")
+_NOTED = Headings({**HEADINGS.spellings, "note": ("notes", "comment", "備考")}, HEADINGS.required)
 
 
 @dataclass(frozen=True)
@@ -68,18 +70,31 @@ class Discovery:
     def is_safe(self) -> bool:
         return not (any(c.leaks for c in self.columns) or any(u.shown for u in self.unread))
 
-    def as_rules(self) -> str:
-        """A CSV row for each column that no rule names yet."""
+    def as_rules(self, header: Sequence[str] = _HEADER) -> str:
+        """A CSV row for each column that no rule names yet, to go under the rules' `header`."""
         notes = defaultdict(list)
         for each in self.columns:
             if each.pii is None:
                 path, _, key = each.column.rstrip("]").partition("[")
                 where = f"key {key}: " if key else ""
                 notes[each.table, path].append(where + in_words(each.kind, each.share))
-        return to_csv(
-            ("dataset", "table", "column", "pii", "note"),
-            ((t.dataset, t.table, path, "yes", "; ".join(n)) for (t, path), n in notes.items()),
+        keys = {at: key for key, [at, *_] in (_NOTED.locate(header) or {}).items()}
+        rows = (
+            {
+                "dataset": table.dataset,
+                "table": table.table if "dataset" in keys.values() else _in_dataset(table),
+                "column": path,
+                "pii": "yes",
+                "note": "; ".join(said),
+            }
+            for (table, path), said in notes.items()
         )
+        places = [keys.get(at, "") for at in range(len(header))]
+        return to_csv(header, ([row.get(key) for key in places] for row in rows))
+
+
+def _in_dataset(table: TableName) -> str:
+    return f"{table.dataset}.{table.table}"
 
 
 def discover_pii(
