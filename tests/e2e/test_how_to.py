@@ -65,8 +65,8 @@ def test_first_look(tour, tmp_path, monkeypatch):
     monkeypatch.delenv("BQ_STEWARD_CONFIG")
     monkeypatch.chdir(tmp_path)
     said = follow("first-look")
-    assert "acme.marts.funnel_old" in said["unused scan"]
-    assert "funnel_old" in Path("report.html").read_text(encoding="utf-8")
+    assert "acme.marts.ab_results" in said["unused scan"]
+    assert "ab_results" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_review_columns(tour):

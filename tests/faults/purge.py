@@ -109,14 +109,14 @@ def run_some(seeds, points, batches, approvals):
     return totals, broken
 
 
-def main():
+def main(words=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--schedules", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--batches", action="store_true")
     parser.add_argument("--approvals", action="store_true")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     began = time.monotonic()
     kinds = {"batches": arguments.batches, "approvals": arguments.approvals}
     with new_stage(**kinds) as stage:

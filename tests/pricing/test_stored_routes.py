@@ -192,5 +192,7 @@ def test_a_month_without_a_refresh_keeps_the_effect_and_repeats_no_news(steward,
     on(steward, 32, lambda at: [row("scans", at=at, **hour, **there)])
     effect = steward.run("pricing", "refresh", "--json").json["effect"]
     assert effect["change"] == pytest.approx(4 - 6)
-    assert [post["text"] for post in sandbox.slack()] == ["Pricing: 1 route changed"]
+    # Depending on today's date, the ledger also tells of a month that has ended.
+    news = [post["text"] for post in sandbox.slack() if post["text"].startswith("Pricing")]
+    assert news == ["Pricing: 1 route changed"]
     assert read_routes(steward.cloud())[TableName.parse(SCANS)].origin == "enterprise"
