@@ -53,6 +53,11 @@ def run_history(seed, length=LENGTH, steps=STEPS):
     return oracle.figures, "\n".join(site.log), failure
 
 
+def _run_with_all_steps(seed, length):
+    """What a process of the pool is given, since the steps themselves cannot be pickled."""
+    return run_history(seed, length, ALL_STEPS)
+
+
 def _live(site, oracle, length, steps):
     begin(site, oracle)
     # Each history favours a few kinds of step, so that long chains of those get their turn.
@@ -67,23 +72,23 @@ def _live(site, oracle, length, steps):
     oracle.check()
 
 
-def main():
+def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=300)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--steps", type=int, default=LENGTH, help="in each history")
     parser.add_argument("--replay", type=int, metavar="SEED")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     if arguments.replay is not None:
-        _, log, failure = run_history(arguments.replay, arguments.steps, ALL_STEPS)
+        _, log, failure = _run_with_all_steps(arguments.replay, arguments.steps)
         print(log, failure or "Every check held.", sep="\n")
         return bool(failure)
     began = time.monotonic()
     seeds = range(arguments.first, arguments.first + arguments.histories)
     totals, broken = Counter(), 0
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
-        results = pool.map(partial(run_history, length=arguments.steps, steps=ALL_STEPS), seeds)
+        results = pool.map(partial(_run_with_all_steps, length=arguments.steps), seeds)
         for seed, (figures, _, failure) in zip(seeds, results, strict=True):
             totals += figures
             if failure:

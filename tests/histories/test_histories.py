@@ -4,7 +4,7 @@ from random import Random
 
 from tests.histories import steps
 from tests.histories.oracle import Oracle
-from tests.histories.run import run_history
+from tests.histories.run import main, run_history
 from tests.histories.site import Site
 
 
@@ -31,3 +31,8 @@ def test_what_the_user_was_told_stays_true(server, sandbox, tmp_path, monkeypatc
     assert totals["Erased rows looked for in them"]
     assert totals["Rows that a restore had to return"]
     assert totals["Checks of a readable view with columns to hide"]
+
+
+def test_the_full_run_hands_its_histories_to_other_processes(capsys):
+    assert not main(["--histories", "1", "--steps", "1", "--processes", "1"])
+    assert "| Step: " in capsys.readouterr().out
