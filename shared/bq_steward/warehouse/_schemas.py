@@ -25,6 +25,11 @@ def column_guard() -> Sql:
     return render("bq_steward.warehouse", "column_guard")
 
 
+def layout_sql() -> Sql:
+    """A table's columns as JSON, for a query of `COLUMNS` that groups by table."""
+    return render("bq_steward.warehouse", "layout")
+
+
 def read_schemas(cloud: Cloud, dataset: DatasetName, prefix: str = "") -> dict[TableName, Schema]:
     """The tables and views whose names begin with `prefix`. Equal schemas are one object.
 
@@ -40,7 +45,8 @@ def schemas_in(
     """`read_schemas` for a few datasets, in one query."""
     if not datasets:
         return {}
-    sql = render("bq_steward.warehouse", "schemas", datasets=datasets, guard=column_guard())
+    parts = {"datasets": datasets, "layout": layout_sql(), "guard": column_guard()}
+    sql = render("bq_steward.warehouse", "schemas", **parts)
     schemas = {}
     for row in query(cloud, sql, {"prefix": prefix}, step="schemas"):
         index, layout, notes, names = row.values()
@@ -56,7 +62,7 @@ def schemas_in(
 
 
 def bare_schema(layout: list[dict[str, Any]]) -> Schema:
-    """From a `layout` as `schemas.sql` makes it, without descriptions and guards."""
+    """From what `layout_sql` gives, without descriptions and guards."""
     return _schema(layout, defaultdict(lambda: {"description": "", "guard": None}))
 
 

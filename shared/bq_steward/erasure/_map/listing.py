@@ -14,7 +14,7 @@ from bq_steward.runtime.names import TableName
 from bq_steward.runtime.parallel import each
 from bq_steward.runtime.queries import query
 from bq_steward.runtime.templates import region, render
-from bq_steward.warehouse._schemas import bare_schema
+from bq_steward.warehouse._schemas import bare_schema, layout_sql
 from bq_steward.warehouse.catalog import list_datasets
 from bq_steward.warehouse.columns import Schema
 
@@ -58,7 +58,7 @@ def list_shapes(cloud: Cloud, projects: Sequence[str], globs: Iterable[str]) -> 
 
 def _shapes(cloud: Cloud, projects: Sequence[str], wanted: str) -> Iterator[Shape]:
     regions = [region(project, cloud.config.location) for project in projects]
-    sql = render(__package__, "layouts", regions=regions)
+    sql = render(__package__, "layouts", regions=regions, layout=layout_sql())
     for row in query(cloud, sql, {"wanted": wanted}, step="erasure-map", page_size=5000):
         index, kind, layout, names = row.values()
         schema: Schema | None

@@ -6,15 +6,7 @@ WITH layouts AS (
   SELECT
     {{ loop.index0 }} AS dataset_index,
     table_name,
-    TO_JSON_STRING(ARRAY_AGG(
-      STRUCT(
-        column_name AS name,
-        CONCAT(data_type, IF(is_nullable = 'NO', ' NOT NULL', '')) AS declared,
-        is_hidden = 'YES' AS hidden,
-        is_partitioning_column = 'YES' AS partitions
-      )
-      ORDER BY ordinal_position, column_name
-    )) AS layout
+    {{ layout }} AS layout
   FROM {{ dataset }}.INFORMATION_SCHEMA.COLUMNS
   WHERE STARTS_WITH(table_name, @prefix)
   GROUP BY table_name

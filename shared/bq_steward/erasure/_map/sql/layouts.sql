@@ -12,15 +12,7 @@ LEFT JOIN (
   SELECT
     table_schema,
     table_name,
-    TO_JSON_STRING(ARRAY_AGG(
-      STRUCT(
-        column_name AS name,
-        CONCAT(data_type, IF(is_nullable = 'NO', ' NOT NULL', '')) AS declared,
-        is_hidden = 'YES' AS hidden,
-        is_partitioning_column = 'YES' AS partitions
-      )
-      ORDER BY ordinal_position, column_name
-    )) AS layout
+    {{ layout }} AS layout
   FROM {{ region }}.INFORMATION_SCHEMA.COLUMNS
   {# A struct's type spells out its fields, so this lets nested identifiers through. #}
   WHERE is_partitioning_column = 'YES'
