@@ -112,3 +112,11 @@ def test_file_name_need_not_be_utf_8(steward, exists):
         (steward.folder / "\udcff.txt").write_text("20240101\n")
     arguments = "purge plan --tables acme.ga.events_* --column user --ids \udcff.txt --json"
     assert steward.run(*arguments.split()).exit_code == (0 if exists else 2)
+
+
+def test_letters_that_the_locale_lacks_are_shown_as_escapes(steward):
+    furnish(steward)
+    steward.sandbox.table("acme.crm.監査", {"id": "INT64"})
+    keep = [*COMMAND, "unused", "keep", "acme.crm.監査", "--reason", "Audit"]
+    shown = subprocess.check_output(keep, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert shown == b"acme.crm.\\u76e3\\u67fb is kept.\n"

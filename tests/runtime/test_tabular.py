@@ -67,6 +67,7 @@ def test_the_delimiter_is_found(read, text, cells):
         (["一覧", "table", "aaa表"], "cp932"),
         (["a+b-c@x.com", "+AGE-", "q~{b/c=~}"], "utf-8"),
         (["Ольга", "ааг1иаОь", "Ｋｅｉ＠example.com"], "utf-8"),
+        (["\x1b[32mu1\x1b[0m", "u22"], "utf-8"),
         (["Ольга", "😀"], "utf-8-sig"),
         (["hélène", "007"], "utf-16-be"),
         (["hélène"], "utf-32"),

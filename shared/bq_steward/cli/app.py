@@ -1,5 +1,6 @@
 """The `bq-steward` command."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -64,6 +65,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="bq-steward")
     except Interrupted as error:

@@ -1,6 +1,7 @@
 """Reading a file that a person saved, whatever its encoding, and writing one."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +43,9 @@ def decode(data: bytes, source: str) -> str:
 
 def open_text(data: bytes, source: str) -> TextIO:
     """A stream, since one emoji makes a whole text four times the size of its file."""
-    best = min(from_bytes(data, threshold=1, cp_isolation=_ENCODINGS), key=_rank, default=None)
+    # Untidy UTF-8, as with a terminal's colour codes, must not lose to UTF-16, which has zeros.
+    matches = from_bytes(data, threshold=1 if b"\0" in data else math.inf, cp_isolation=_ENCODINGS)
+    best = min(matches, key=_rank, default=None)
     if best is None or (b"\0" in data and not best.encoding.startswith(("utf_16", "utf_32"))):
         raise InputError(f"{source} is not UTF-8 or any other text. Save it as UTF-8.")
     encoding = "utf_8_sig" if best.encoding == "utf_8" else best.encoding
