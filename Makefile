@@ -30,6 +30,7 @@ test-live: .venv/.run
 
 BENCH ?= purge pricing pricing_advice erasure unused notices views discover slack page histories faults
 bench: .venv/.dev
+	$(if $(FIDES),$(BIN)/python -m tests.bench.views_names "$(FIDES)")
 	missed=0; for job in $(BENCH); do $(BIN)/python -m tests.bench.$$job || missed=1; done; exit $$missed
 
 # Rewrites docs/reference and steward.schema.json from the code.
