@@ -4,6 +4,8 @@ Their commands have a configuration of their own, with approvers. The other step
 those act on these requests as an operator does in an emergency.
 """
 
+import re
+
 import yaml
 
 from bq_steward.purge._worker import FUNCTION
@@ -13,6 +15,8 @@ from tests.histories.steps import Step, _read_receipts, _requests
 
 ANN, BEN, CAT = PEOPLE = [f"{name}@example.com" for name in ("ann", "ben", "cat")]
 APPROVERS = [ANN, BEN]
+#: The notes with which the command's own restore exits 0: another request's rows, a dropped column.
+_ROWS_ARE_BACK = re.compile("stay erased|It no longer has")
 
 
 def _run(site, person, *arguments):
@@ -52,7 +56,7 @@ def restore_through_the_worker(site, oracle, request):
         site.tick(FUNCTION)
     receipt = site.run("purge", "status", request.id).json
     # A request that was restored before stays so, whatever becomes of this try.
-    whole = not any("stay erased" not in n["reason"] for n in receipt["restore_notes"])
+    whole = all(_ROWS_ARE_BACK.search(note["reason"]) for note in receipt["restore_notes"])
     succeeded = began and receipt["state"] == "restored" and whole
     oracle.restoring(request, began=began, succeeded=succeeded)
     if forced := request.deleted & site.forced_back:
