@@ -8,8 +8,7 @@ from bq_steward.runtime.errors import InputError
 from bq_steward.runtime.names import DatasetName
 from bq_steward.runtime.text_files import writing_to
 from bq_steward.runtime.wording import counted, first, some, the_rest
-from bq_steward.views import Discovery, discover_pii, source_named
-from bq_steward.views.rules import load_rules
+from bq_steward.views import Discovery, discover_pii, rules_header, source_named
 
 _ROWS_SHOWN = 40
 
@@ -21,11 +20,10 @@ def run_discover(invocation: Invocation, source: str | None, csv: Path | None) -
         if any(csv.resolve() == cloud.config.path(s.rules).resolve() for s in cloud.config.views):
             raise InputError(f"--csv {csv} would overwrite the rules. Name another file.")
         _write(csv, "", "a")  # a path that cannot be written is refused before the bill
-    places = {each.rules for each in sources or cloud.config.views} if csv else ()
-    headers = {load_rules(place, cloud).header for place in places}
+    header = rules_header(cloud, sources) if csv else ()
     found = discover_pii(cloud, sources, tell=terminal.note)
     if csv:
-        _write(csv, found.as_rules(*headers) if len(headers) == 1 else found.as_rules(), "w")
+        _write(csv, found.as_rules(header), "w")
     invocation.finish(found, lambda: show_discovery(terminal, found), ok=found.is_safe)
 
 

@@ -1,7 +1,6 @@
 """Reading a file that a person saved, whatever its encoding, and writing one."""
 
 import io
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,9 @@ from charset_normalizer import CharsetMatch, from_bytes
 from bq_steward.runtime.errors import InputError
 
 # Among all that it knows, a few short ids read as well in Big5 or Czech as in their own encoding.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "cp1252", "latin_1"]
+# Any even number of bytes passes for these, so they are tried only on a file that has zeros.
+_WITHOUT_A_MARK = ["utf_16_le", "utf_16_be"]
 _TWO_COMMON_KANJI_OR_KANA = re.compile(rb"([\x82\x83\x88-\x98][\x40-\xfc]){2}")
 
 
@@ -43,9 +44,8 @@ def decode(data: bytes, source: str) -> str:
 
 def open_text(data: bytes, source: str) -> TextIO:
     """A stream, since one emoji makes a whole text four times the size of its file."""
-    # Untidy UTF-8, as with a terminal's colour codes, must not lose to UTF-16, which has zeros.
-    matches = from_bytes(data, threshold=1 if b"\0" in data else math.inf, cp_isolation=_ENCODINGS)
-    best = min(matches, key=_rank, default=None)
+    encodings = _ENCODINGS + _WITHOUT_A_MARK if b"\0" in data else _ENCODINGS
+    best = min(from_bytes(data, threshold=1, cp_isolation=encodings), key=_rank, default=None)
     if best is None or (b"\0" in data and not best.encoding.startswith(("utf_16", "utf_32"))):
         raise InputError(f"{source} is not UTF-8 or any other text. Save it as UTF-8.")
     encoding = "utf_8_sig" if best.encoding == "utf_8" else best.encoding

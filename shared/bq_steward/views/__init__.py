@@ -6,7 +6,7 @@ from bq_steward.runtime._offers import lazily
 
 if TYPE_CHECKING:
     from bq_steward.views._decisions import decide_on
-    from bq_steward.views._discover.survey import Discovery, discover_pii
+    from bq_steward.views._discover.survey import Discovery, discover_pii, rules_header
     from bq_steward.views._orphans import Orphans, find_orphans, prune_orphans
     from bq_steward.views._readers import Readership, find_readers
     from bq_steward.views.announce import announce as announce_outcome
@@ -37,5 +37,6 @@ __all__ = [
     "looks_like_pii",
     "plan_views",
     "prune_orphans",
+    "rules_header",
     "source_named",
 ]

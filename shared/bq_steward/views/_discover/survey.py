@@ -97,6 +97,13 @@ def _in_dataset(table: TableName) -> str:
     return f"{table.dataset}.{table.table}"
 
 
+def rules_header(cloud: Cloud, sources: Sequence[ViewSource] = ()) -> Sequence[str]:
+    """The header that the rules of `sources`, or else of all, share. Ours if they share none."""
+    places = {each.rules for each in sources or cloud.config.views}
+    headers = {load_rules(place, cloud).header for place in places}
+    return headers.pop() if len(headers) == 1 else _HEADER
+
+
 def discover_pii(
     cloud: Cloud, sources: Sequence[ViewSource] = (), *, tell: Callable[[str], None] = log.info
 ) -> Discovery:
