@@ -4,7 +4,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import time
 import zipfile
 from contextlib import ExitStack
@@ -12,7 +11,6 @@ from contextlib import ExitStack
 import requests
 
 from tests.terraform.plans import Right, dataset_name
-from tests.terraform.tools import succeed
 
 
 class Deployment(ExitStack):
@@ -101,15 +99,10 @@ class Deployment(ExitStack):
             self.sandbox.call("PUT", path, subscription)
 
     def _start(self, name):
-        source, environment = self.folder / name, self.folder / f"{name}-environment"
+        source = self.folder / name
         with zipfile.ZipFile(self.plan.zip_path(name)) as archive:
             archive.extractall(source)
-        uv = [sys.executable, "-m", "uv", "--quiet"]
-        succeed([*uv, "venv", "--python", sys.executable, environment])
-        succeed(
-            [*uv, "pip", "sync", "--strict", "--python", environment, source / "requirements.txt"]
-        )
-
+        environment = self.plan.workspace.environment(source / "requirements.txt")
         [build], [service] = (
             self.plan.functions[name][f"{x}_config"] for x in ("build", "service")
         )

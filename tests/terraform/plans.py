@@ -46,6 +46,7 @@ class Plan:
     def __init__(self, workspace, folder, *options):
         """Plan the root module in `folder` with the real providers."""
         self.folder = folder
+        self.workspace = workspace
         self.config = load_config(folder / "steward.yaml")
         local = 'terraform {\n  backend "local" {}\n}\n'
         (folder / "backend_override.tf").write_text(local)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,6 +92,15 @@ class Workspace:
             cache = TOOLS / "plugin-cache"
             cache.mkdir(parents=True, exist_ok=True)
             succeed(command, cwd=folder, env=self._online | {"TF_PLUGIN_CACHE_DIR": str(cache)})
+
+    def environment(self, requirements):
+        """A Python with just these requirements. Deployments share it, and so its bytecode."""
+        folder = self.root / f"python-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]}"
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        if not folder.exists():
+            succeed([*uv, "venv", "--python", sys.executable, folder])
+        succeed([*uv, "pip", "sync", "--strict", "--python", folder, requirements])
+        return folder
 
     def terraform(self, folder, *arguments, check=True):
         command = [self.tools.terraform, arguments[0], "-no-color", *arguments[1:]]
