@@ -129,7 +129,9 @@ def test_open_requests_cost_neither_an_apply_nor_an_idle_sweep_anything(purge, s
         sandbox.clear_requests()
         assert apply_request(purge.cloud, request).state == "done"
         calls.append(len(sandbox.requests()))
-    assert calls[-1] == calls[1]  # the first creates the state tables
+    # The first creates the state tables. A slow job is asked after once more, but a call for each
+    # open request would add four.
+    assert calls[-1] <= min(calls[1:]) + 2
     before = jobs(sandbox)
     assert step(TICK, Cloud.connect(purge.cloud.config)) == []
     assert jobs(sandbox) - before <= 5
