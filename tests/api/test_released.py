@@ -5,9 +5,11 @@ import subprocess
 import sys
 from functools import reduce
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from bq_steward.purge._plan import identifiers
 from tests.api.signatures import takes
 
 
@@ -45,3 +47,10 @@ def test_old_path_serves_each_form_of_import():
     subprocess.run([sys.executable, "-c", code], check=True)
     with pytest.raises(ImportError, match="cannot import name 'never_there'"):
         from bq_steward.views.datasets import never_there  # noqa: F401
+
+
+def test_a_limit_that_is_patched_under_its_released_name_comes_back():
+    before = identifiers.MAX_IDS
+    with mock.patch("bq_steward.purge.identifiers.MAX_IDS", 2):
+        assert identifiers.MAX_IDS == 2
+    assert before == identifiers.MAX_IDS != 2

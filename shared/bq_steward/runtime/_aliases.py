@@ -83,6 +83,7 @@ _METHODS: dict[str, Callable[..., object]] = {
 }
 _ROOT = "bq_steward."
 _MODULES = {_ROOT + old.partition(":")[0] for old in _ALIASES}
+_REPLACED: dict[tuple[str, str], list[tuple[object, str, object]]] = {}
 
 
 class _Alias(ModuleType):
@@ -98,9 +99,17 @@ class _Alias(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
         """Setting a limit, such as MAX_IDS, reaches the code that reads it."""
         if name not in vars(self) and (found := self._find(name)):
+            _REPLACED.setdefault((self.__name__, name), []).append((*found, getattr(*found)))
             setattr(*found, value)
         else:
             super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        """This is how `mock.patch` undoes its setting of a name that is not the module's own."""
+        if replaced := _REPLACED.get((self.__name__, name)):
+            setattr(*replaced.pop())
+        else:
+            super().__delattr__(name)
 
     def __dir__(self) -> list[str]:
         prefix = self.__name__.removeprefix(_ROOT) + ":"
