@@ -10,6 +10,7 @@ import pytest
 from bq_steward.purge._commands import apply_request, restore_request
 from bq_steward.purge._erase.approval import Limits, approve
 from bq_steward.purge._report.receipts import read_receipt
+from bq_steward.purge._tables.state import _kept
 from bq_steward.purge._worker import EraseShard, Resume, Verify, step
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.messages import Tick
@@ -119,6 +120,7 @@ def recent_shard(sandbox, days_ago):
 
 
 def test_open_requests_cost_neither_an_apply_nor_an_idle_sweep_anything(purge, sandbox):
+    _kept.clear()  # when earlier tests have filled it, one apply empties it and reads again
     purge.configure(slack=True)
     users = [f"user-{number}" for number in range(6)]
     sandbox.table(OLD, SCHEMA, rows(*users))
@@ -129,9 +131,7 @@ def test_open_requests_cost_neither_an_apply_nor_an_idle_sweep_anything(purge, s
         sandbox.clear_requests()
         assert apply_request(purge.cloud, request).state == "done"
         calls.append(len(sandbox.requests()))
-    # The first creates the state tables. A slow job is asked after once more, but a call for each
-    # open request would add four.
-    assert calls[-1] <= min(calls[1:]) + 2
+    assert calls[-1] == calls[1]  # the first creates the state tables
     before = jobs(sandbox)
     assert step(TICK, Cloud.connect(purge.cloud.config)) == []
     assert jobs(sandbox) - before <= 5
