@@ -28,7 +28,7 @@ test-live: .venv/.run
 	@test -n "$(PROJECT)" || { echo "Name a scratch project: make test-live PROJECT=my-project"; exit 2; }
 	$(BIN)/bq-steward selftest --project "$(PROJECT)" --location "$(LOCATION)" --yes
 
-BENCH ?= purge pricing pricing_advice erasure unused notices views discover slack page histories faults
+BENCH ?= purge pricing pricing_advice erasure refusals unused notices views discover slack page histories faults
 bench: .venv/.dev
 	$(if $(FIDES),$(BIN)/python -m tests.bench.views_names "$(FIDES)")
 	missed=0; for job in $(BENCH); do $(BIN)/python -m tests.bench.$$job || missed=1; done; exit $$missed
