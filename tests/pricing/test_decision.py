@@ -131,6 +131,19 @@ def test_the_margin_is_measured_from_a_fresh_stored_route(age_days, route):
     assert routes_of(decided(tagged, routes=[stored("on_demand", age_days=age_days)]))["m"] == route
 
 
+@pytest.mark.parametrize(
+    ("held", "saving"),
+    [
+        ({}, 0),
+        ({"routes": [stored("on_demand")]}, -0.1),
+        ({"pins": {"acme.marts.m": "on_demand"}}, -0.1),
+    ],
+)
+def test_a_pin_or_a_stored_route_can_cost_more_than_today(held, saving):
+    report = decided(job("m", scanned=worth(6.1), reads=[TAGGED], **HOUR), **held)
+    assert report.estimate.saving_against_today == pytest.approx(saving)
+
+
 def test_the_marts_together_may_not_swamp_a_reservation():
     # Each is an hour of all of Standard. A third would leave it two hours behind.
     targets = with_target("standard", max_slots=100)
