@@ -29,7 +29,7 @@ class Team:
         purge.configure(approvers=[" Ann@Example.com", f"user:{BEN}"], concurrency=1)
 
     def run(self, person, *arguments):
-        state._kept.clear()  # each command is a process of its own
+        state._kept.cache_clear()  # each command is a process of its own
         return self.purge.run(*arguments, "--impersonate", person, "--json")
 
     def plan(self, person):
@@ -46,7 +46,7 @@ class Team:
 
     def worker_erases_nothing(self, request):
         """Even if a row says that it was applied."""
-        state._kept.clear()
+        state._kept.cache_clear()
         record_decision(self.purge.cloud, load_request(self.purge.cloud, request), "applied")
         shard = EraseShard(request=request, table=TableName.parse(OLD), run="0" * 16, shards=1)
         messages = (Resume(request=request), shard, Verify(request=request))

@@ -10,7 +10,6 @@ import pytest
 from bq_steward.purge._commands import apply_request, restore_request
 from bq_steward.purge._erase.approval import Limits, approve
 from bq_steward.purge._report.receipts import read_receipt
-from bq_steward.purge._tables.state import _kept
 from bq_steward.purge._worker import EraseShard, Resume, Verify, step
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.messages import Tick
@@ -120,7 +119,6 @@ def recent_shard(sandbox, days_ago):
 
 
 def test_open_requests_cost_neither_an_apply_nor_an_idle_sweep_anything(purge, sandbox):
-    _kept.clear()  # when earlier tests have filled it, one apply empties it and reads again
     purge.configure(slack=True)
     users = [f"user-{number}" for number in range(6)]
     sandbox.table(OLD, SCHEMA, rows(*users))

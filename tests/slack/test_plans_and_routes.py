@@ -27,7 +27,7 @@ def purge(steward, people):
 @pytest.fixture
 def desk(run):
     def command(*arguments, **expected):
-        state._kept.clear()
+        state._kept.cache_clear()
         return run(*arguments, "--impersonate", DESK, **expected)
 
     return command
@@ -78,7 +78,7 @@ def test_a_rejection_stops_a_purge_that_was_handed_over(
     run("purge", "approve", request_id, "--impersonate", DPO)
     desk("purge", "apply", request_id, "--remote", "--yes")
     people.click(COUNSEL, "Reject")
-    state._kept.clear()
+    state._kept.cache_clear()
     for message in ({"kind": "purge-resume", "request": request_id}, {"kind": "plan-clicked"}):
         assert steward.push(FUNCTION, {"version": 1, **message}).json["published"] == 0
     assert desk("purge", "status", request_id)["reason"] == f"{COUNSEL} cancelled it."

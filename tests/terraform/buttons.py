@@ -40,7 +40,7 @@ class Site:
         self.people = People(self.sandbox, self.url)
 
     def run(self, *arguments, person=None, status=0):
-        state._kept.clear()
+        state._kept.cache_clear()
         options = ["--config", self.plan.folder / "steward.yaml", "--json"]
         outcome = self.laptop.run(*arguments, *options, *["--impersonate", person] * bool(person))
         assert outcome.exit_code == status, outcome.stdout + outcome.stderr

@@ -40,7 +40,7 @@ def test_requesters_plan_approve_and_hand_over_with_the_plans_grants(planned, st
     steward.deploy(FUNCTION)
 
     def run(*arguments, person=DESK):
-        state._kept.clear()
+        state._kept.cache_clear()
         outcome = steward.run(*arguments, "--impersonate", person, "--json")
         assert outcome.exit_code == 0, outcome.stdout + outcome.stderr
         sandbox.settle()

@@ -7,8 +7,9 @@ may be erased. The rest lives in `purge`, which the worker writes: it only says 
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Self, TypeVar, cast
 
@@ -88,8 +89,16 @@ _MOST_KEPT = 32
 # Somebody might prune the table by as many rows as are then added.
 _TRUSTED_SECONDS = 300
 
-# Plans and the order of fan-outs never change, and each of their messages would read them again.
-_kept: dict[tuple[TableName, str, str], Any] = {}
+
+@dataclass
+class _Place:
+    value: Any = None
+
+
+@lru_cache(_MOST_KEPT)
+def _kept(table: TableName, scope: str, key: str) -> _Place:
+    """Plans and the order of fan-outs never change, and each message would read them again."""
+    return _Place()
 
 
 class Request(History):
@@ -97,11 +106,11 @@ class Request(History):
 
     def refreshed(self, cloud: Cloud) -> Self:
         """Every shard asks. Decisions are only added, so it takes no job until they are more."""
-        key, rows = (DECISIONS.table(cloud), self.id, ""), DECISIONS.count_rows(cloud)
-        seen, until, decisions = _kept.get(key, (None, 0, ()))
+        kept, rows = _kept(DECISIONS.table(cloud), self.id, ""), DECISIONS.count_rows(cloud)
+        seen, until, decisions = kept.value or (None, 0, ())
         if rows is None or rows != seen or time.monotonic() > until:
             decisions = tuple(DECISIONS.read(cloud, scopes=[self.id]))
-            _keep(key, (rows, time.monotonic() + _TRUSTED_SECONDS, decisions))
+            kept.value = (rows, time.monotonic() + _TRUSTED_SECONDS, decisions)
         return replace(self, decisions=decisions)
 
     def decide(self, cloud: Cloud, decision: Decision) -> Self:
@@ -172,27 +181,21 @@ def check_allowed(cloud: Cloud, selection: Selection) -> None:
 
 
 def remember(cloud: Cloud, table: StateTable[E], event: E) -> E:
-    _keep((table.table(cloud), str(table.scope(event)), str(table.key(event))), event)
+    _kept(table.table(cloud), str(table.scope(event)), str(table.key(event))).value = event
     return event
 
 
-def _keep(key: tuple[TableName, str, str], value: object) -> None:
-    if len(_kept) >= _MOST_KEPT:
-        _kept.clear()
-    _kept[key] = value
-
-
 def recall(cloud: Cloud, table: StateTable[E], scope: str, key: str) -> E | None:
-    return _kept.get((table.table(cloud), scope, key))
+    return cast(E | None, _kept(table.table(cloud), scope, key).value)
 
 
 def lately(cloud: Cloud, plan: Plan, look: Callable[[], T]) -> T:
     """What `look` found out about this very plan, under this configuration, in the last minutes."""
-    key, about = (APPROVALS.table(cloud), plan.id, ""), (plan, cloud.config)
-    seen, until, found = _kept.get(key, (None, 0, None))
+    kept, about = _kept(APPROVALS.table(cloud), plan.id, ""), (plan, cloud.config)
+    seen, until, found = kept.value or (None, 0, None)
     if seen != about or time.monotonic() > until:
         found = look()
-        _keep(key, (about, time.monotonic() + _TRUSTED_SECONDS, found))
+        kept.value = (about, time.monotonic() + _TRUSTED_SECONDS, found)
     return cast(T, found)
 
 
