@@ -177,28 +177,3 @@ def test_a_batch_that_could_go_wrong_is_refused(seeded, sandbox):
     with pytest.raises(StewardError, match="holds 0 keys"):
         planned(seeded.cloud, ask)
     assert list(sandbox.admin.list_tables(BACKUPS)) == []
-
-
-def jobs_to_erase(purge, name, shards, people):
-    sandbox = purge.sandbox
-    for day in range(1, shards + 1):
-        sandbox.table(f"{DATASET}.{name}_202401{day:02}", SCHEMA, rows("user-0", "bob"))
-    users = [("user", f"user-{number}") for number in range(people)]
-    ask = ask_for(sandbox, f"{REGISTER}_{name}", users, part(f"{DATASET}.{name}_*", user_id="user"))
-    before = len(list(sandbox.admin.list_jobs("acme-ops")))
-    assert apply_request(purge.cloud, planned(purge.cloud, ask)).rows_deleted == shards
-    return len(list(sandbox.admin.list_jobs("acme-ops"))) - before
-
-
-@pytest.mark.unjudged
-def test_jobs_grow_by_two_for_a_shard_and_not_with_the_people(purge):
-    jobs_to_erase(purge, "first", 1, 1)  # it creates the state tables
-    assert jobs_to_erase(purge, "many", 14, 10_000) - jobs_to_erase(purge, "few", 11, 10) == 2 * 3
-
-
-@pytest.mark.unjudged
-def test_jobs_do_not_grow_with_the_requests_that_a_process_has_served(purge):
-    """A process keeps three things of a request and 32 in all, so twelve requests overflow it."""
-    jobs_to_erase(purge, "first", 1, 1)
-    counts = [jobs_to_erase(purge, f"next{number}", 2, 1) for number in range(12)]
-    assert len(set(counts)) == 1, counts

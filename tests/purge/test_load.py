@@ -14,6 +14,7 @@ from bq_steward.purge._worker import EraseShard, Resume, Verify, step
 from bq_steward.runtime.cloud import Cloud
 from bq_steward.runtime.messages import Tick
 from bq_steward.runtime.names import TableName
+from tests.purge.batches import ask_for, part, planned
 from tests.purge.warehouse import DATASET, OLD, SCHEMA, rows
 
 SHARDS = [f"{DATASET}.events_2024010{day}" for day in range(1, 6)]
@@ -185,3 +186,29 @@ def test_a_restore_has_the_ids_of_a_request_that_was_open_at_its_backup(seeded, 
     sandbox.advance(timedelta(days=days) - AN_HOUR)
     assert restore_request(seeded.cloud, seeded.reload(everybody)).complete
     assert seeded.users(OLD) == ["None", "alice", "alice"]
+
+
+def jobs_to_erase(purge, name, shards, people):
+    sandbox = purge.sandbox
+    for day in range(1, shards + 1):
+        sandbox.table(f"{DATASET}.{name}_202401{day:02}", SCHEMA, rows("user-0", "bob"))
+    users = [("user", f"user-{number}") for number in range(people)]
+    register = f"acme-ops.people.ids_{name}"
+    ask = ask_for(sandbox, register, users, part(f"{DATASET}.{name}_*", user_id="user"))
+    before = jobs(sandbox)
+    assert apply_request(purge.cloud, planned(purge.cloud, ask)).rows_deleted == shards
+    return jobs(sandbox) - before
+
+
+@pytest.mark.unjudged
+def test_jobs_grow_by_two_for_a_shard_and_not_with_the_people(purge):
+    jobs_to_erase(purge, "first", 1, 1)  # it creates the state tables
+    assert jobs_to_erase(purge, "many", 14, 10_000) - jobs_to_erase(purge, "few", 11, 10) == 2 * 3
+
+
+@pytest.mark.unjudged
+def test_jobs_do_not_grow_with_the_requests_that_a_process_has_served(purge):
+    """A process keeps three things of a request and 32 in all, so twelve requests overflow it."""
+    jobs_to_erase(purge, "first", 1, 1)
+    counts = [jobs_to_erase(purge, f"next{number}", 2, 1) for number in range(12)]
+    assert len(set(counts)) == 1, counts
